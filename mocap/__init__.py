@@ -1,7 +1,8 @@
 """3D human-pose ground truth from a few cheap cameras."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from mocap.lazy import lazily
 
 __version__ = "0.1.0"
 
@@ -65,14 +66,4 @@ _HOMES = {
     "triangulate_points": "triangulate.points",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'mocap' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"mocap.{_HOMES[name]}"), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__, __dir__ = lazily(globals(), _HOMES)

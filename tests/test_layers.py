@@ -11,7 +11,7 @@ import mocap
 
 PACKAGE = Path(mocap.__file__).parent
 LAYERS = [
-    {"errors", "arrays", "rotations", "methods", "compiled", "units", "extras", "palette", "progress"},
+    {"errors", "arrays", "rotations", "methods", "compiled", "units", "extras", "palette", "progress", "lazy"},
     {
         "lens",
         "camera",
@@ -30,7 +30,7 @@ LAYERS = [
     {"scene", "pipeline", "simulate", "calibrate", "people_rig"},
     {"evaluate", "workflow"},
     {"view", "label"},
-    {"cli", "__main__", "__init__"},
+    {"cli", "kit", "__main__", "__init__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 

@@ -73,7 +73,7 @@ class _CompileNotice(event.Listener):
     told = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("mocap."):
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith(("mocap.", "radar_pose.")):
             self.told = True
             logging.getLogger("mocap").warning("Compiling for this processor. Only the first run does this.")
 

@@ -21,6 +21,7 @@ class SceneSettings(msgspec.Struct, frozen=True):
     skeleton: str | None = None
     image_size: tuple[_Side, _Side] | dict[str, tuple[_Side, _Side]] | None = None
     simulated: bool = False
+    subject: str | None = None
     version: int = VERSION
 
 

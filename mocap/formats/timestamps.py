@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mocap.errors import InputError
-from mocap.formats.files import reading
+from mocap.formats.files import reading, replacing
 from mocap.formats.tables import open_table
 from mocap.timeline import Clock
 
@@ -45,3 +45,9 @@ def read_timestamps(path: Path) -> Clock:
                 f"name the column one of {', '.join(_SECONDS_PER_UNIT)}."
             )
         return clock
+
+
+def write_timestamps(path: Path, clock: Clock) -> None:
+    rows = (f"{frame},{time_s:.6f}\n" for frame, time_s in zip(clock.frames, clock.times_s, strict=True))
+    with replacing(path) as temporary:
+        temporary.write_text("frame,time_s\n" + "".join(rows), "utf-8")

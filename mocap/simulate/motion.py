@@ -47,6 +47,38 @@ def walking_people(
     return Poses.from_points(skeleton, frame, times_s[frame], person_ids, points_m.reshape(-1, len(skeleton), 3))
 
 
+def gesturing_person(skeleton: Skeleton, seconds: float, fps: float, size: float = 1.0, seed: int = 0) -> Poses:
+    """Somebody within about 1.7 m of the origin who walks, halts, squats, reaches, waves and drinks."""
+    rng, times_s = np.random.default_rng(seed), np.arange(round(seconds * fps)) / fps
+
+    def now_and_then(share: float, every_s: float) -> np.ndarray:
+        """Moves smoothly between 0 and 1, and is 1 for about `share` of the time."""
+        states = rng.random(int(seconds / every_s) + 3) < share
+        step, within = np.divmod(times_s / every_s + rng.random(), 1)
+        done = np.clip(within * every_s / 0.7, 0, 1)
+        before, after = states[step.astype(int)].astype(float), states[step.astype(int) + 1]
+        return before + (after - before) * done**2 * (3 - 2 * done)
+
+    halted = now_and_then(0.25, 2.5)
+    walking_s = np.cumsum(1 - halted) / fps
+    path = _paths(1, int(seconds / _STEP_S) + 2, 1.7, 1.0, rng)[:, 0]
+    x, y, heading, walked_m, speed = (np.interp(walking_s, _STEP_S * np.arange(len(path)), each) for each in path.T)
+    squat, sides = halted * now_and_then(0.4, 1.7), []
+    for beat in 2 * np.pi * walked_m / (_STRIDE_M * size) + np.array([[0], [np.pi]]):
+        knee, hip, elbow, shoulder = _swings(beat, np.minimum(speed, 1.5) * (1 - halted))
+        reach, drink = now_and_then(0.25, 1.9), now_and_then(0.25, 2.3)
+        wave = reach * now_and_then(0.5, 2.1) * (0.7 + 0.4 * np.sin(rng.uniform(6, 10) * times_s))
+        elbow = elbow + (1 - reach) * 2.0 * drink + wave
+        sides.append((knee - 1.7 * squat, hip + 1.0 * squat, elbow, shoulder + 1.4 * reach + 0.4 * drink + 0.6 * wave))
+    body, rest_m = _posed(skeleton, *sides), REST_POSE_M["left_ankle"][2]
+    # The lower foot stays on the floor; a soft minimum spares the body a jolt at each step.
+    ankles_m = body[:, skeleton.index(["left_ankle", "right_ankle"]), 2]
+    body[..., 2] += (rest_m + 0.02 * np.log(np.exp(-ankles_m / 0.02).mean(1)))[:, None]
+    points_m = size * body @ matrix_from_rodrigues(heading[:, None] * [0, 0, 1]).mT
+    frame = np.arange(len(times_s))
+    return Poses.from_points(skeleton, frame, times_s, 0 * frame, points_m + np.stack([x, y, 0 * x], -1)[:, None])
+
+
 def _paths(people: int, steps: int, radius_m: float, speed_m_s: float, rng: np.random.Generator) -> np.ndarray:
     """(step, person, 5): x, y, heading, distance walked and speed, towards random goals and round each other."""
 
@@ -89,17 +121,19 @@ def striking_person(skeleton: Skeleton, strikes: int, fps: float = 30.0, out_s: 
     return Poses.from_points(skeleton, frame, times_s, 0 * frame, body)
 
 
-def _gait(skeleton: Skeleton, phase: np.ndarray, vigour: np.ndarray, wave: np.ndarray) -> np.ndarray:
-    left, right = (
-        (
-            -vigour * (0.1 + 0.8 * ((1 + np.cos(beat + 0.5)) / 2) ** 3),
-            vigour * (0.1 + 0.35 * np.sin(beat)),
-            0.35 - 0.2 * vigour * np.sin(beat) + 0.7 * raised,
-            -0.35 * vigour * np.sin(beat) + 1.8 * raised,
-        )
-        for beat, raised in ((phase, 0 * wave), (phase + np.pi, wave))
+def _swings(beat: np.ndarray, vigour: np.ndarray) -> tuple[np.ndarray, ...]:
+    """One side's angles at `_PIVOTS` while walking."""
+    return (
+        -vigour * (0.1 + 0.8 * ((1 + np.cos(beat + 0.5)) / 2) ** 3),
+        vigour * (0.1 + 0.35 * np.sin(beat)),
+        0.35 - 0.2 * vigour * np.sin(beat),
+        -0.35 * vigour * np.sin(beat),
     )
-    body = _posed(skeleton, left, right)
+
+
+def _gait(skeleton: Skeleton, phase: np.ndarray, vigour: np.ndarray, wave: np.ndarray) -> np.ndarray:
+    knee, hip, elbow, shoulder = _swings(phase + np.pi, vigour)
+    body = _posed(skeleton, _swings(phase, vigour), (knee, hip, elbow + 0.7 * wave, shoulder + 1.8 * wave))
     body[..., 2] -= 0.04 * (vigour * np.sin(phase) ** 2)[:, None]  # The hips sink as the legs spread.
     return body
 

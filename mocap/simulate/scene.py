@@ -19,10 +19,10 @@ def simulate_scene(truth: Poses, rig: Rig, fps: float = 30.0, faults: DetectorFa
     return replace(Scene.from_detections(rig, truth.skeleton, detections, fps, "simulated"), simulated=True)
 
 
-def write_scene(folder: Path, scene: Scene, truth: Poses | None = None) -> None:
+def write_scene(folder: Path, scene: Scene, truth: Poses | None = None, subject: str | None = None) -> None:
     """For a scene with a built-in skeleton, whose frames pair by number."""
     write_scene_settings(
-        folder / "scene.toml", SceneSettings(scene.timeline.fps, scene.skeleton.name, None, scene.simulated)
+        folder / "scene.toml", SceneSettings(scene.timeline.fps, scene.skeleton.name, None, scene.simulated, subject)
     )
     save_rig(scene.rig, folder / "calibration.toml")
     for name in scene.rig.names:

@@ -22,7 +22,7 @@ from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene
 from mocap.triangulate.refine.windows import Refiner
 from mocap.triangulate.tracker import follow
-from tools.benchmark import calibration, inputs, recordings, videos
+from tools.benchmark import calibration, inputs, radar, recordings, videos
 from tools.benchmark.measure import Row, command, goal, ratio, seconds
 from tools.benchmark.peers import Peers, Pose2SimRun
 
@@ -242,6 +242,13 @@ class Benchmark:
     def exports(self) -> Iterator[Row]:
         return videos.exports(self.scratch)
 
+    def heatmaps(self) -> Iterator[Row]:
+        yield from radar.maps(self.data, self.peers)
+        yield from radar.commands(self.peers)
+
+    def align(self) -> Iterator[Row]:
+        return radar.align(self.scratch)
+
     def scale(self) -> Iterator[Row]:
         """Simulated crowds and long recordings."""
         for cameras, people in ((2, 1), (6, 3), (10, 10), (31, 3), (6, 20), (31, 20)):
@@ -269,7 +276,20 @@ class Benchmark:
 
 
 def main() -> None:
-    parts = ["accuracy", "python", "commands", "scale", "lenses", "rigs", "checks", "people", "detect", "exports"]
+    parts = [
+        "accuracy",
+        "python",
+        "commands",
+        "scale",
+        "lenses",
+        "rigs",
+        "checks",
+        "people",
+        "detect",
+        "exports",
+        "heatmaps",
+        "align",
+    ]
     parser = argparse.ArgumentParser("python -m tools.benchmark", description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part; may be repeated")
     parser.add_argument(

@@ -30,9 +30,11 @@ def seconds(function: Callable[[], object], repeats: int = 15) -> float:
     return statistics.median(taken)
 
 
-def command(*arguments: object, repeats: int = 5, cache: Path | None = None) -> tuple[float, float]:
-    """The median seconds and the peak megabytes of `mocap ...`. An empty `cache` makes it compile."""
-    line = [sys.executable, "-c", _STOPWATCH, sys.executable, "-m", "mocap", *map(str, arguments)]
+def command(
+    *arguments: object, repeats: int = 5, cache: Path | None = None, program: str = "mocap"
+) -> tuple[float, float]:
+    """The median seconds and the peak megabytes of a command. An empty `cache` makes it compile."""
+    line = [sys.executable, "-c", _STOPWATCH, sys.executable, "-m", program, *map(str, arguments)]
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
     runs = [subprocess.check_output(line, env=environment).split() for _ in range(repeats)]
     per_megabyte = 1e6 if sys.platform == "darwin" else 1e6 / 1024

@@ -94,5 +94,48 @@ def load_ours(calibration: str, camera_array: str, pixels_path: str) -> float:
     return float(np.abs([*pixels, CameraGroup.load(calibration).project(point)[:, 0]] - np.load(pixels_path)).max())
 
 
+def _openradar_map(frame: np.ndarray, transmitters: int, steering: np.ndarray, method: str) -> np.ndarray:
+    """(range, angle) from (chirp, receiver, sample)."""
+    from mmwave import dsp
+
+    cube = dsp.separate_tx(dsp.range_processing(frame, dsp.utils.Window.HANNING), transmitters)
+    if method == "bartlett":
+        return dsp.aoa_bartlett(steering, cube, axis=1).mean(0).T
+    return np.array([dsp.aoa_capon(snapshots, steering, magnitude=True)[0] for snapshots in cube.T])
+
+
+def _steering(antennas: int, angles: int) -> np.ndarray:
+    return np.exp(1j * np.pi * np.sin(np.radians(np.linspace(-90, 90, angles)))[:, None] * np.arange(antennas)).astype(
+        "c8"
+    )
+
+
+def openradar_maps(cubes_path: str, method: str, angles: str, maps_path: str) -> float:
+    """For two transmitters. The seconds are for one frame."""
+    frames, steering = np.load(cubes_path), _steering(8, int(angles))
+    np.save(maps_path, _openradar_map(frames[0], 2, steering, method))
+    seconds = []
+    for frame in frames:
+        start = time.perf_counter()
+        _openradar_map(frame, 2, steering, method)
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds))
+
+
+def openradar_script(capture: str, chirps: str, samples: str, output: str) -> float:
+    """What a user of openradar writes to get heatmaps from a capture of two transmitters and four receivers."""
+    import h5py
+    from mmwave.dataloader import DCA1000
+
+    words, steering = int(chirps) * 4 * int(samples) * 2, _steering(8, 91)
+    frames = os.path.getsize(capture) // (2 * words)
+    with open(capture, "rb") as file, h5py.File(output, "w") as heatmaps:
+        maps = heatmaps.create_dataset("range_azimuth", (frames, int(samples), len(steering)), "f4")
+        for index in range(frames):
+            frame = DCA1000.organize(np.fromfile(file, "<i2", words), int(chirps), 4, int(samples))
+            maps[index] = _openradar_map(frame, 2, steering, "bartlett")
+    return frames
+
+
 if __name__ == "__main__":
     print(f"\n{globals()[sys.argv[1]](*sys.argv[2:])}")

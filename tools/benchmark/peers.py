@@ -1,4 +1,4 @@
-"""Installs Pose2Sim, aniposelib and Caliscope in an environment of their own, and gives them our inputs."""
+"""Installs Pose2Sim, aniposelib, Caliscope and openradar in an environment of their own, and gives them our inputs."""
 
 import subprocess
 import sys
@@ -15,7 +15,7 @@ from tools.benchmark.inputs import write_openpose
 # Pose2Sim's own list of dependencies has OpenSim and OpenVINO, which triangulating does not use.
 _PACKAGES = (
     "aniposelib==0.8.0 rtoml lxml mpl_interactions tqdm anytree statsmodels filterpy c3d av rich platformdirs "
-    "scikit-learn matplotlib h5py ezc3d PySide6-essentials ipython onnxruntime"
+    "scikit-learn matplotlib h5py ezc3d PySide6-essentials ipython onnxruntime openradar==1.0.1"
 )
 _WITHOUT_DEPENDENCIES = "pose2sim==0.10.49 caliscope==0.11.8 rtmlib"
 _MODELS = {"body25": "BODY_25", "body25b": "BODY_25B", "coco18": "COCO", "coco17": "COCO_17"}

@@ -1,0 +1,5 @@
+"""Numba."""
+
+from mocap.compiled.jit import kernel
+
+__all__ = ["kernel"]

@@ -1,0 +1,7 @@
+"""Arrays and geometry."""
+
+from mocap.arrays import run_starts, spread
+from mocap.rotations import matrix_from_rodrigues, rigid_fit, rodrigues_from_matrix
+from mocap.upright import z_up_from_world
+
+__all__ = ["matrix_from_rodrigues", "rigid_fit", "rodrigues_from_matrix", "run_starts", "spread", "z_up_from_world"]

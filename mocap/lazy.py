@@ -1,0 +1,18 @@
+"""A package's public names, imported on first use."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+
+def lazily(namespace: dict[str, Any], homes: Mapping[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """`__getattr__` and `__dir__` for a package, given its globals and the module in it that has each name."""
+    package = namespace["__name__"]
+
+    def attribute(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        namespace[name] = getattr(import_module(f"{package}.{homes[name]}"), name)
+        return namespace[name]
+
+    return attribute, lambda: sorted({*namespace, *homes})

@@ -1,0 +1,39 @@
+"""From raw radar captures and mocap's skeletons to a training set."""
+
+from typing import TYPE_CHECKING
+
+from mocap import __version__ as __version__
+from mocap.kit import lazily
+
+if TYPE_CHECKING:
+    from radar_pose.alignment import align_scenes as align_scenes
+    from radar_pose.dataset.build import build_dataset as build_dataset
+    from radar_pose.dataset.file import open_dataset as open_dataset
+    from radar_pose.formats.radar_toml import load_placement as load_placement
+    from radar_pose.formats.radar_toml import load_radar as load_radar
+    from radar_pose.heatmaps import write_heatmaps as write_heatmaps
+    from radar_pose.radar import Radar as Radar
+    from radar_pose.recording import open_recording as open_recording
+    from radar_pose.scenes import open_scenes as open_scenes
+    from radar_pose.signal.points import point_matrices as point_matrices
+    from radar_pose.signal.processor import Processing as Processing
+    from radar_pose.signal.processor import Processor as Processor
+    from radar_pose.simulate.signal import simulate_targets as simulate_targets
+
+_HOMES = {
+    "Processing": "signal.processor",
+    "Processor": "signal.processor",
+    "Radar": "radar",
+    "align_scenes": "alignment",
+    "build_dataset": "dataset.build",
+    "load_placement": "formats.radar_toml",
+    "load_radar": "formats.radar_toml",
+    "open_dataset": "dataset.file",
+    "open_recording": "recording",
+    "open_scenes": "scenes",
+    "point_matrices": "signal.points",
+    "simulate_targets": "simulate.signal",
+    "write_heatmaps": "heatmaps",
+}
+__all__ = list(_HOMES)
+__getattr__, __dir__ = lazily(globals(), _HOMES)

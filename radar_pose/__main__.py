@@ -1,0 +1,3 @@
+from radar_pose.cli import main
+
+main()

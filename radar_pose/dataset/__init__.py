@@ -1,0 +1,1 @@
+"""Training sets: radar frames with labels in the radar's frame."""

@@ -1,0 +1,96 @@
+"""From an environment, MARS, or nothing at all, to a training set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from mocap import InputError
+from mocap.kit import Progress, located, unreported
+from mocap.kit.files import refuse_overwrite
+from radar_pose.choices import Clutter, chosen
+from radar_pose.dataset.contents import Contents, Sensing
+from radar_pose.dataset.file import NAME, Dataset, open_dataset, writing
+from radar_pose.dataset.labelled import Source, described_as, processing_for, write_labelled
+from radar_pose.dataset.splits import split_takes
+from radar_pose.formats import mars, radar_toml
+from radar_pose.radar import Radar
+from radar_pose.recording import in_step
+from radar_pose.scenes import offsets_for, open_scenes
+from radar_pose.signal.processor import Processor
+from radar_pose.signal.spectra import mean_loop
+
+
+@dataclass(frozen=True, eq=False)
+class Built:
+    """`agreement` is each scene's share of frames with brisk motion whose strongest moving echo lies on a label."""
+
+    dataset: Dataset
+    agreement: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def build_dataset(
+    source: Path | str,
+    output: Path | str | None = None,
+    test: Sequence[str] = (),
+    validate: Sequence[str] = (),
+    clutter: str | None = None,
+    progress: Progress = unreported,
+) -> Built:
+    """Of an aligned environment, by default into its dataset.h5; or of MARS, by default into mars.h5."""
+    if subjects := mars.find_subjects(Path(source)):
+        return _of_mars(subjects, Path(output or "mars.h5"), test, validate)
+    environment, scenes = open_scenes(source)
+    path, settings, radar = Path(output or environment / NAME), environment / radar_toml.NAME, scenes[0].recording.radar
+    refuse_overwrite(path, [each for scene in scenes for each in scene.recording.sources])
+    if not (placement := radar_toml.load_placement(settings) if settings.exists() else None):
+        raise InputError(f"{environment}: the radar's place is not known. First run: radar-pose align {environment}")
+    sources = []
+    for scene in scenes:
+        recording = scene.recording
+        if sensed(recording.radar) != sensed(radar):
+            raise InputError(f"{scene.folder}: its radars or settings differ from {scenes[0].name}'s. Keep them apart.")
+        if not (offsets_s := offsets_for(placement, scene.name, recording)):
+            raise InputError(
+                f"{scene.folder}: its radar's clock is not known. Run `radar-pose align {environment}`; if nobody "
+                f"walks in it, give its offsets in {settings}."
+            )
+        blocks, offset_s = in_step(recording.captures, radar, offsets_s), offsets_s[next(iter(recording.captures))]
+        sources.append(Source(scene.name, scene.subject, blocks, recording.expected_frames, scene.motion, offset_s))
+    removal = chosen(Clutter, clutter) if clutter else None
+    room = scenes[0].recording.empty_room() if removal in (None, Clutter.EMPTY_ROOM) else None
+    still = {name: mean_loop(capture) for name, capture in room.captures.items()} if room else {}
+    processing = processing_for(radar, sources, placement, removal or (Clutter.EMPTY_ROOM if room else Clutter.MEAN))
+    with located(environment):
+        processor = Processor(radar, processing, still)
+    described = described_as(environment.resolve().name, any(scene.simulated for scene in scenes))
+    agreement = write_labelled(path, sources, processor, placement, described, (test, validate), still, progress)
+    return Built(open_dataset(path), agreement, [each for scene in scenes for each in scene.recording.warnings])
+
+
+def sensed(radar: Radar) -> Radar:
+    """Without what only says how samples are stored."""
+    return replace(radar, lanes=2, q_first=False, frames=None, axes=None, simulated=False)
+
+
+def _of_mars(subjects: list[Path], path: Path, test: Sequence[str], validate: Sequence[str]) -> Built:
+    with writing(path) as writer:
+        for movement in (each for subject in subjects for each in mars.read_subject(subject)):
+            count = len(movement.frame)
+            with writer.take(movement.part, movement.subject) as append:
+                append(
+                    {
+                        "frame": movement.frame,
+                        "time_s": movement.frame * mars.PERIOD_S,
+                        "lost": np.zeros(count, "f4"),
+                        "points": movement.points.astype("f2"),
+                        "labels_m": movement.labels_m[:, None].astype("f4"),
+                        "sigma_m": np.full((count, 1, len(mars.SKELETON)), np.nan, "f4"),
+                        "person": np.zeros((count, 1), np.int64),
+                    }
+                )
+        contents = Contents("MARS", False, mars.SKELETON, Sensing(mars.PERIOD_S), tuple(writer.takes))
+        writer.finish(contents, split_takes(writer.takes, test, validate, mars.PERIOD_S), {})
+    return Built(open_dataset(path))

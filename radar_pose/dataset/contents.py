@@ -1,0 +1,64 @@
+"""What a training set says about itself."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from mocap import Skeleton
+from radar_pose.signal.processor import Processing
+
+Split = Literal["train", "validate", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validate", "test")
+STEPS_PER_DB = 3.0
+MAPS = ("range_azimuth", "range_elevation", "doppler_azimuth", "doppler_elevation")
+
+
+@dataclass(frozen=True)
+class Take:
+    """Rows that follow each other in time. No clip reaches from one take into another."""
+
+    scene: str
+    subject: str
+    first: int
+    end: int
+    split: Split = "train"
+
+    def __len__(self) -> int:
+        return self.end - self.first
+
+
+@dataclass(frozen=True)
+class Sensing:
+    """How the inputs were made, which a network must meet again. A set of points alone has only its period.
+
+    Maps are stored as STEPS_PER_DB times the decibels above `floor_db`, in one byte.
+    """
+
+    frame_period_s: float
+    radar: dict[str, Any] | None = None
+    processing: Processing | None = None
+    floor_db: float = 0.0
+
+    def stored(self, rows: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """A Processor's arrays as a training set holds them. A lost frame is zeros."""
+        stored = rows | {"points": rows["points"].astype(np.float16)}
+        for name in rows.keys() & MAPS:
+            steps = np.log10(np.fmax(rows[name], np.float32(10 ** (self.floor_db / 10))))
+            steps *= 10 * STEPS_PER_DB
+            steps += 0.5 - STEPS_PER_DB * self.floor_db
+            stored[name] = np.minimum(steps, 255, out=steps).astype(np.uint8)
+        return stored
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`radar_from_world` and `position_m` are the placement, where the labels came from cameras."""
+
+    source: str
+    simulated: bool
+    skeleton: Skeleton
+    sensing: Sensing
+    takes: tuple[Take, ...]
+    radar_from_world: list[list[float]] | None = None
+    position_m: list[float] | None = None

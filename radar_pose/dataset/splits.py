@@ -1,0 +1,42 @@
+"""Which takes are trained on, which guide choices, and which are held out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mocap import InputError
+from radar_pose.dataset.contents import Take
+
+_TAIL = 0.12
+_GUARD_S = 1.0  # Left out before a tail, so that neighbouring poses do not stand on both sides.
+
+
+def split_takes(
+    takes: Sequence[Take], test: Sequence[str], validate: Sequence[str], period_s: float
+) -> tuple[Take, ...]:
+    """Names are of scenes or subjects. By default the last scene is the test, and each other take's end validates."""
+    scenes = list(dict.fromkeys(take.scene for take in takes))
+    default = ["test"] if "test" in scenes else [each for each in scenes if each not in validate][1:][-1:]
+    tested, validating = _named(takes, test or default), _named(takes, validate)
+    if both := tested & validating if test else set():
+        raise InputError(f"{min(take.scene for take in both)} is named for both testing and validating. Choose one.")
+    rest = [take for take in takes if take not in tested | validating]
+    if not rest:
+        raise InputError("nothing is left to train on. Hold out fewer scenes or subjects.")
+    result = [replace(take, split="validate" if take in validating else "test") for take in tested | validating]
+    for take in rest:
+        tail = take.end - round(_TAIL * len(take))
+        guard = min(round(_GUARD_S / period_s), len(take) // 10)
+        parts = [replace(take, end=tail - guard, split="train"), replace(take, first=tail, split="validate")]
+        result += [replace(take, split="train")] if validating else filter(len, parts)
+    return tuple(sorted(result, key=lambda take: take.first))
+
+
+def _named(takes: Sequence[Take], names: Sequence[str]) -> set[Take]:
+    found: set[Take] = set()
+    for name in names:
+        own = {take for take in takes if name.strip().casefold() in (take.scene.casefold(), take.subject.casefold())}
+        if not own or not name.strip():
+            known = dict.fromkeys(filter(None, [*(take.scene for take in takes), *(take.subject for take in takes)]))
+            raise InputError(f"there is no scene or subject {name!r}. Choose from {', '.join(known)}.")
+        found |= own
+    return found

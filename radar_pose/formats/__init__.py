@@ -1,0 +1,1 @@
+"""One file for each format. Quirks, units and axes end here."""

@@ -1,0 +1,62 @@
+"""An environment's scenes, each with its radar recording and the cameras' poses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import mocap
+from mocap import InputError
+from mocap.kit import located
+from mocap.kit.files import RESULT_NAME, read_scene_settings
+from radar_pose.formats.folders import find_scenes
+from radar_pose.keypoints import thesis_keypoints
+from radar_pose.motion import Motion
+from radar_pose.placement import Placement
+from radar_pose.recording import Recording, open_recording
+
+
+@dataclass(frozen=True, eq=False)
+class RadarScene:
+    folder: Path
+    recording: Recording
+
+    @property
+    def name(self) -> str:
+        return self.folder.resolve().name
+
+    @cached_property
+    def motion(self) -> Motion:
+        """Of the thesis's keypoints."""
+        poses = mocap.load_poses(self.folder)
+        with located(self.folder / RESULT_NAME):
+            return Motion(thesis_keypoints(poses))
+
+    @property
+    def subject(self) -> str:
+        return read_scene_settings(self.folder / "scene.toml").subject or ""
+
+    @property
+    def simulated(self) -> bool:
+        return self.recording.radar.simulated or bool(self.motion.poses.provenance.get("simulated"))
+
+
+def open_scenes(
+    path: Path | str, config: Path | None = None, board: str | None = None
+) -> tuple[Path, list[RadarScene]]:
+    """The environment, and its scenes or the one given."""
+    environment, folders = find_scenes(Path(path))
+    if absent := [str(folder) for folder in folders if not (folder / RESULT_NAME).is_file()]:
+        raise InputError(f"{absent[0]}: has no {RESULT_NAME}. First run: mocap triangulate {' '.join(absent)}")
+    return environment, [RadarScene(folder, open_recording(folder, config, board)) for folder in folders]
+
+
+def offsets_for(placement: Placement, scene: str, recording: Recording) -> Mapping[str, float] | None:
+    """The scene's own; or, for captures with timestamps, those of the aligned scenes if they agree to 50 ms."""
+    units = recording.captures.keys()
+    if units <= placement.offsets_s.get(scene, {}).keys():
+        return placement.offsets_s[scene]
+    known = [sorted(each[unit] for each in placement.offsets_s.values() if unit in each) for unit in units]
+    if all(each.timestamps for each in recording.captures.values()) and all(k and k[-1] - k[0] < 0.05 for k in known):
+        return {unit: each[len(each) // 2] for unit, each in zip(units, known, strict=True)}
+    return None

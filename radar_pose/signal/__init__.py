@@ -1,0 +1,1 @@
+"""From raw samples to spectra, heatmaps and points. Nothing here sees a path."""

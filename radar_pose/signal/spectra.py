@@ -1,0 +1,74 @@
+"""The range and Doppler transforms."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import scipy.fft
+
+from radar_pose.choices import Window
+from radar_pose.frames import Frames
+from radar_pose.radar import Radar
+
+_WINDOWS: dict[Window, Callable[[int], np.ndarray]] = {
+    Window.HANN: np.hanning,
+    Window.HAMMING: np.hamming,
+    Window.BLACKMAN: np.blackman,
+    Window.NONE: np.ones,
+}
+_FEWEST_WINDOWED_LOOPS = 4
+
+
+class Transform:
+    """Samples (frame, loop, antenna, sample) to spectra (frame, velocity, antenna, range), of the first `bins`.
+
+    A tone of amplitude 1 has power 1 at its range, summed over velocities. `still` is the empty room's mean loop.
+    """
+
+    def __init__(
+        self,
+        radar: Radar,
+        window: Window,
+        bins: int,
+        remove_mean: bool = False,
+        still: np.ndarray | None = None,
+        correct_tdm: bool = True,
+    ) -> None:
+        self._bins, self._remove_mean, self._still = bins, remove_mean, still
+        fast, loops = _WINDOWS[window](radar.samples), np.arange(radar.loops)
+        # A periodic window keeps still things within its main lobe.
+        slow = _WINDOWS[window if radar.loops >= _FEWEST_WINDOWED_LOOPS else Window.NONE](radar.loops + 1)[:-1]
+        centring = np.exp(2j * np.pi * loops * (radar.loops // 2) / radar.loops)
+        slow = centring * slow / np.sqrt(radar.loops * (slow**2).sum())
+        self._taper = (slow[:, None, None] * radar.gains[:, None] * fast / fast.sum()).astype(np.complex64)
+        # A target moves on while the transmitters take turns, which would look like an angle.
+        late_s = np.repeat(np.arange(len(radar.transmitters)), len(radar.receivers)) * radar.chirp_period_s
+        moved_rad = 4 * np.pi * radar.velocity_m_s[:, None] * late_s / radar.wavelength_m
+        self._turn = np.exp(-1j * moved_rad)[..., None].astype(np.complex64) if correct_tdm else None
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        if self._remove_mean or self._still is not None:
+            tapered = samples - self._clutter(samples)[:, None]
+            tapered *= self._taper
+        else:
+            tapered = samples * self._taper
+        by_range = scipy.fft.fft(tapered, overwrite_x=True)[..., : self._bins]
+        spectra = np.ascontiguousarray(scipy.fft.fft(by_range, axis=1, overwrite_x=True))
+        if self._turn is not None:
+            spectra *= self._turn
+        return spectra
+
+    def _clutter(self, samples: np.ndarray) -> np.ndarray:
+        mean = samples.mean(1)
+        if self._still is None:
+            return mean
+        # Gain and phase drift with temperature, and may jump when a radar restarts.
+        gain = np.vecdot(self._still, mean) / np.maximum(np.vecdot(self._still, self._still).real, 1e-20)
+        return gain[..., None] * self._still
+
+
+def mean_loop(blocks: Iterable[Frames]) -> np.ndarray:
+    """(antenna, sample): what does not move in a recording."""
+    total, count = np.zeros((1, 1), complex), 0
+    for block in blocks:
+        total, count = total + block.samples[block.usable].mean(1).sum(0), count + block.usable.sum()
+    return (total / max(count, 1)).astype(np.complex64)

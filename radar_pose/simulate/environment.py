@@ -1,0 +1,130 @@
+"""A simulated environment in the thesis's layout: cameras' 2D poses and raw radar captures, scene by scene."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+import mocap
+from mocap import InputError
+from mocap.kit import Progress, unreported
+from mocap.kit.files import Clock, replacing, visible_entries, write_timestamps
+from mocap.kit.simulation import ring_rig, simulate_scene, write_scene
+from radar_pose.choices import RawFormat, chosen
+from radar_pose.formats import dca1000
+from radar_pose.formats.boards import board_table
+from radar_pose.formats.capture import TIMESTAMPS
+from radar_pose.formats.folders import EMPTY_ROOM, RADAR_FOLDER
+from radar_pose.formats.lanes import frame_bytes
+from radar_pose.formats.radar_toml import NAME, load_radar, radar_from_table, save_placement, save_radar
+from radar_pose.formats.xpective import write_xpective
+from radar_pose.frames import Frames
+from radar_pose.keypoints import thesis_keypoints
+from radar_pose.motion import Motion
+from radar_pose.placement import Placement
+from radar_pose.radar import Radar
+from radar_pose.simulate.performances import FPS, Performance, floor_of
+from radar_pose.simulate.room import Room
+
+TRUTH_NAME = "truth.toml"
+
+_CAMERAS, _EMPTY_S = 5, 2.0
+_WRITERS = {
+    RawFormat.BIN: (".bin", dca1000.write_bin),
+    RawFormat.PACKETS: (".bin", dca1000.write_packets),
+    RawFormat.PCAP: (".pcap", dca1000.write_pcap),
+    RawFormat.JSON: (".json", write_xpective),
+}
+
+
+def simulated_radar(config: Path | None = None, board: str | None = None) -> Radar:
+    """The thesis's pair by default. Another board without settings sends the thesis's chirps, as a single radar."""
+    if config or not board:
+        return load_radar(config, board or (None if config else "xpective"))
+    chirps = {key: value for key, value in board_table("xpective").items() if key != "crossed"}
+    if "spacing_mm" not in board_table(board)["antennas"]:
+        chirps["start_ghz"] = 77
+    return radar_from_table(chirps | {"chirp_period_us": 100, "loops": 32} | board_table(board))
+
+
+def room_for(performances: Sequence[Performance], seed: int) -> Room:
+    return Room.around(*floor_of(performances), seed)
+
+
+def simulate_environment(
+    folder: Path | str,
+    performances: Sequence[Performance],
+    radar: Radar | None = None,
+    raw_format: str = RawFormat.BIN,
+    seed: int = 0,
+    progress: Progress = unreported,
+) -> Placement:
+    """Writes a new folder, and returns the radar's true placement, which is also in its truth.toml."""
+    folder, raw = Path(folder), chosen(RawFormat, raw_format)
+    radar = replace(radar or simulated_radar(), simulated=True, frames=None, axes=None)
+    frames = len(radar.units) * sum(len(each.radar_times_s(radar)) for each in performances)
+    _check_room_on_disk(folder, frames * frame_bytes(radar) * {RawFormat.JSON: 2.7, RawFormat.NPY: 2}.get(raw, 1.05))
+    rng, room, (centre_m, radius_m) = (
+        np.random.default_rng([seed, 2]),
+        room_for(performances, seed),
+        floor_of(performances),
+    )
+    ring = ring_rig(_CAMERAS, radius_m + 2.3, seed=seed)
+    rig = mocap.Rig(tuple(replace(each, translation_m=each.translation_m - each.rotation @ centre_m) for each in ring))
+    offsets_s = {unit: rng.uniform(-0.2, 0.2) for unit in radar.units}
+    truth, done = replace(room.placement, offsets_s={each.name: offsets_s for each in performances}), 0
+
+    def counted(blocks: Iterable[Frames], offset_s: float) -> Iterator[Frames]:
+        nonlocal done
+        for block in blocks:
+            progress(done := done + len(block), frames)
+            yield replace(block, time_s=block.time_s - offset_s)
+
+    with replacing(folder / TRUTH_NAME):  # Marks the folder as ours from the start.
+        pass
+    save_radar(radar, folder / NAME)
+    mocap.save_rig(rig, folder / "calibration.toml")
+    for index, each in enumerate([*performances, None]):
+        scene = folder / (each.name if each else EMPTY_ROOM)
+        if each:
+            filmed = simulate_scene(each.poses, rig, FPS, seed=1000 * seed + index)
+            write_scene(scene, filmed, each.poses, each.subject_name)
+            (scene / "calibration.toml").unlink()
+        save_radar(radar, scene / RADAR_FOLDER / NAME)
+        for number, (name, unit) in enumerate(radar.units.items()):
+            start_s = 0.2 + rng.uniform(0, radar.frame_period_s)  # The radars of a pair run freely.
+            times_s = (
+                each.radar_times_s(radar, start_s) if each else start_s + np.arange(0, _EMPTY_S, radar.frame_period_s)
+            )
+            motion = Motion(thesis_keypoints(each.poses)) if each else None
+            people_seed = 1000 * seed + (index if not each or each.subject is None else each.subject)
+            blocks = counted(room.record(unit, motion, times_s, people_seed, seed, index, number), offsets_s[name])
+            _write_capture(scene / RADAR_FOLDER / name, blocks, unit, raw, times_s - offsets_s[name])
+    save_placement(truth, folder / TRUTH_NAME)
+    return truth
+
+
+def _check_room_on_disk(folder: Path, needed: float) -> None:
+    if visible_entries(folder):
+        raise InputError(f"{folder}: is not empty. Remove it, or choose another --output.")
+    free = shutil.disk_usage(next(filter(Path.exists, [folder, *folder.resolve().parents]))).free
+    if needed > 0.9 * free:
+        raise InputError(
+            f"{folder}: the captures would take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "
+            "Simulate fewer or shorter scenes."
+        )
+
+
+def _write_capture(stem: Path, blocks: Iterable[Frames], radar: Radar, raw: RawFormat, times_s: np.ndarray) -> None:
+    def write_npy(file: BinaryIO, blocks: Iterable[Frames], radar: Radar) -> None:
+        header = {"descr": "<c8", "fortran_order": False, "shape": (len(times_s), *radar.shape)}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.writelines(block.samples.data for block in blocks)
+
+    suffix, write = _WRITERS.get(raw, (".npy", write_npy))
+    with replacing(stem.with_suffix(suffix)) as temporary, temporary.open("wb") as file:
+        write(file, blocks, radar)
+    write_timestamps(stem.with_name(stem.name + TIMESTAMPS), Clock(np.arange(len(times_s)), times_s))
