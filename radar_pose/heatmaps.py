@@ -13,7 +13,7 @@ from mocap.kit import Progress, located, unreported
 from mocap.kit.files import refuse_overwrite, replacing
 from radar_pose.choices import Clutter
 from radar_pose.formats.radar_toml import radar_table
-from radar_pose.formats.tables_h5 import append_rows
+from radar_pose.formats.tables_h5 import Rows
 from radar_pose.recording import Recording
 from radar_pose.signal.points import point_matrices
 from radar_pose.signal.processor import Processing, Processor
@@ -48,17 +48,19 @@ def write_heatmaps(
     if path.suffix.lower() not in (".h5", ".hdf5"):
         raise InputError(f"{path}: heatmaps are written as HDF5. Give an --output that ends in .h5.")
     refuse_overwrite(path, [*recording.sources, *(empty_room.sources if empty_room else [])])
-    processor, columns = processor_for(recording, processing or Processing(), empty_room), dict[str, h5py.Dataset]()
+    processor = processor_for(recording, processing or Processing(), empty_room)
     doubts = list(_mirrored(recording))
     with replacing(path) as temporary, h5py.File(temporary, "w") as file:
         file.attrs.update(format=FORMAT, version=VERSION, simulated=radar.simulated)
         file.attrs.update(radar=json.dumps(radar_table(radar)), processing=json.dumps(asdict(processor.processing)))
         file.update(processor.axes)
+        written = Rows(file)
         for rows in in_threads(processor, recording):
             matrices = {"point_matrices": point_matrices(rows["points"])} if "points" in rows else {}
-            append_rows(file, columns, rows | matrices)
-            progress(len(columns["frame"]), recording.expected_frames)
-        if len(recording.captures) > 1 and (columns["lost"][:] == 1).all():
+            written.append(rows | matrices)
+            progress(len(written), recording.expected_frames)
+        written.flush()
+        if len(recording.captures) > 1 and (file["lost"][:] == 1).all():
             raise InputError(f"{recording.path}: its two radars share no moment. Give both timestamps of one clock.")
     return [*recording.warnings, *doubts]
 

@@ -1,21 +1,26 @@
 """Streams of blocks, worked on by all cores."""
 
+import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from threadpoolctl import ThreadpoolController
+
 Given = TypeVar("Given")
 Made = TypeVar("Made")
 
 _MOST_THREADS = 8  # Beyond this, the one thread that reads and writes cannot keep up.
+_libraries = functools.cache(ThreadpoolController)
 
 
 def in_threads(function: Callable[[Given], Made], items: Iterable[Given]) -> Iterator[Made]:
     """As `map`, with only a few items ahead in memory."""
     threads, coming = min(os.cpu_count() or 1, _MOST_THREADS), deque[Future[Made]]()
-    with ThreadPoolExecutor(threads) as pool:
+    # BLAS's own threads would only take the cores from these.
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
         for item in items:
             coming.append(pool.submit(function, item))
             if len(coming) > 2 * threads:

@@ -49,6 +49,10 @@ def folder(walk, tmp_path):
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     """Runs `mocap ...` in an empty folder, and checks its exit code."""
+    return runner(main, capsys, monkeypatch, tmp_path)
+
+
+def runner(main, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def command(*arguments, code=0):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import mocap
+import radar_pose
 
 PACKAGE = Path(mocap.__file__).parent
 LAYERS = [
@@ -55,9 +56,9 @@ def test_imports_point_down():
                 assert LEVEL[module.split(".")[1]] <= LEVEL[part], f"{path} imports {module}"
 
 
-def loaded_by(*arguments):
+def loaded_by(*arguments, program="mocap"):
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "mocap", *arguments], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", program, *arguments], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-500:]
     return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
@@ -85,5 +86,34 @@ def test_a_first_run_says_that_it_compiles(tmp_path, monkeypatch):
     assert ["Compiling" in run.stderr for run in runs] == [True, False]
 
 
-def test_every_public_name_resolves():
-    assert [getattr(mocap, name).__name__ for name in mocap.__all__] == mocap.__all__
+@pytest.mark.parametrize("package", [mocap, radar_pose])
+def test_every_public_name_resolves(package):
+    assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
+
+
+RADAR_LAYERS = [
+    {"radar", "frames", "choices", "threads", "placement", "keypoints", "motion", "body"},
+    {"formats", "signal"},
+    {"recording", "align"},
+    {"heatmaps", "scenes", "simulate"},
+    {"alignment", "dataset"},
+    {"pictures"},
+    {"cli", "__main__", "__init__"},
+]
+
+
+def test_radar_pose_points_down_and_uses_only_public_names_of_mocap():
+    level = {name: level for level, names in enumerate(RADAR_LAYERS) for name in names}
+    package = Path(radar_pose.__file__).parent
+    for path in package.rglob("*.py"):
+        part = path.relative_to(package).parts[0].removesuffix(".py")
+        for module in imports(path):
+            top, _, below = module.partition(".")
+            assert top != "mocap" or below.partition(".")[0] in ("", "kit", "learn"), f"{path} imports {module}"
+            assert not (part in ("signal", "align") and module.startswith(("radar_pose.formats", "pathlib"))), path
+            if top == "radar_pose" and below:
+                assert level[below.partition(".")[0]] <= level[part], f"{path} imports {module}"
+
+
+def test_radar_help_imports_nothing_heavy():
+    assert not loaded_by("heatmaps", "--help", program="radar_pose") & {"numpy", "torch", "h5py"}

@@ -109,6 +109,10 @@ def _deviations(echoes: Echoes, radar: Radar) -> np.ndarray:
     )
 
 
+def sees_elevation(walks: Sequence[Walk]) -> bool:
+    return any(walk.radar.resolves("elevation") for walk in walks)
+
+
 def refine(walks: Sequence[Walk], start: Fit) -> Result:
     """Newton's method, with the gradients' outer products for curvature, from wide deviations to true ones."""
     evidence = [_Evidence(walk, max(_MOST_ECHOES // len(walks), 1500)) for walk in walks]
@@ -119,7 +123,8 @@ def refine(walks: Sequence[Walk], start: Fit) -> Result:
         parts = [each.explained(fit, s, shares, widening) for each, s in zip(evidence, fit.offsets_s, strict=True)]
         return sum(np.log(part[0]).sum() for part in parts) - 0.5 * _CORRELATED * prior @ fit.beyond(start) ** 2, parts
 
-    for widening in _WIDENINGS:
+    # Without elevation, a blurred body fits best from far above or below.
+    for widening in _WIDENINGS if sees_elevation(walks) else _WIDENINGS[2:]:
         for each, offset_s in zip(evidence, fit.offsets_s, strict=True):
             each.move_to(offset_s)
         score, parts = weigh(fit, widening)

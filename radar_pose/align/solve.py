@@ -9,25 +9,25 @@ import numpy as np
 from mocap import InputError
 from mocap.kit.maths import matrix_from_rodrigues
 from radar_pose.align.echoes import Walk
-from radar_pose.align.fit import Fit, Result, refine
+from radar_pose.align.fit import Fit, Result, refine, sees_elevation
 from radar_pose.align.likelihood import OFFSET
 from radar_pose.align.rough import find_offset, find_pose
 from radar_pose.placement import Placement
 
 # Each quantity: its place among the unknowns, its unit, the deviation past which it is open, and what would fix it.
 _QUANTITIES = {
-    "sideways": (3, "cm", 3.0, "walk near and far, over the whole view"),
-    "forward": (4, "cm", 3.0, "walk near and far, over the whole view"),
-    "height": (5, "cm", 3.0, "walk briskly towards the radar, to within 1.5 m"),
-    "heading": (2, "degrees", 1.0, "walk near and far, over the whole view"),
-    "tilt": (0, "degrees", 1.0, "walk near and far, swinging the arms"),
-    "roll": (1, "degrees", 1.0, "walk on both sides of the view"),
+    "sideways": (3, "cm", 2.0, "walk near and far, over the whole view"),
+    "forward": (4, "cm", 2.0, "walk near and far, over the whole view"),
+    "height": (5, "cm", 2.0, "walk briskly towards the radar, to within 1.5 m"),
+    "heading": (2, "degrees", 0.8, "walk near and far, over the whole view"),
+    "tilt": (0, "degrees", 0.8, "walk near and far, swinging the arms"),
+    "roll": (1, "degrees", 0.8, "walk on both sides of the view"),
 }
 _PER_SI_UNIT = {"cm": 100.0, "degrees": 180 / np.pi}
 _OPEN_CLOCK_S = 0.01
 _LEAST_EXPLAINED = 0.25
-_MIRROR_MARGIN = 0.05
-_HEIGHTS_M = (-0.6, 0.0, 0.6)
+_MIRROR_MARGIN, _RIVAL_MARGIN = 0.05, 0.02  # Of the mean log likelihood.
+_HEIGHTS_M = (-0.4, 0.0, 0.4, 0.9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,17 +93,18 @@ def _whole_scenes(walks: Sequence[Walk], chosen: Sequence[Walk]) -> dict[str, li
     return {name: own for name, own in scenes.items() if set(own) <= set(chosen)}
 
 
-def _sees_elevation(walks: Sequence[Walk]) -> bool:
-    return any(walk.radar.resolves("elevation") for walk in walks)
-
-
 def _best(walks: Sequence[Walk], start: Placement, offsets_s: Sequence[float], up: np.ndarray) -> Result:
     """Without elevation, a radar above the trunk looks much like one below it, so several heights are tried."""
-    starts = (replace(start, position_m=start.position_m + rise_m * up) for rise_m in _HEIGHTS_M)
-    results = (
-        refine(walks, Fit(each, np.array(offsets_s))) for each in ([start] if _sees_elevation(walks) else starts)
-    )
-    return max(results, key=lambda result: result.score)
+    rises_m = [0.0] if sees_elevation(walks) else _HEIGHTS_M
+    results = [
+        refine(walks, Fit(replace(start, position_m=start.position_m + each * up), np.array(offsets_s)))
+        for each in rises_m
+    ]
+    best = max(results, key=lambda result: result.score)
+    rivals_m = [each.fit.placement.position_m @ up for each in results if each.score > best.score - _RIVAL_MARGIN]
+    height = _QUANTITIES["height"][0]
+    best.covariance[height, height] += (np.ptp(rivals_m) / 2) ** 2
+    return best
 
 
 def _refuse_mirrored(
@@ -128,7 +129,7 @@ def _reported(
     deviations["clock"] = 1e3 * float(spread[OFFSET:].max())
     undetermined = dict(_open(deviations, doubt))
     rotation = fit.placement.radar_from_world
-    if not _sees_elevation(kept):
+    if not sees_elevation(kept):
         _, forward, top = rotation @ upright[2]
         rotation = matrix_from_rodrigues([np.arctan(forward / top), 0, 0]) @ rotation
         undetermined["tilt"] = "No walk can tell it, as the antennas lie in one row. The radar is taken to be level."

@@ -12,7 +12,7 @@ import numpy as np
 from mocap import InputError
 from mocap.kit.files import check_version, reading, replacing
 from radar_pose.dataset.contents import Contents, Take
-from radar_pose.formats.tables_h5 import append_rows
+from radar_pose.formats.tables_h5 import Rows
 
 NAME = "dataset.h5"
 FORMAT = "radar_pose.dataset"
@@ -53,20 +53,21 @@ def open_dataset(path: Path | str) -> Dataset:
 
 class Writer:
     def __init__(self, file: h5py.File) -> None:
-        self._file, self._columns = file, dict[str, h5py.Dataset]()
+        self._file, self._rows = file, Rows(file)
         self.takes: list[Take] = []
 
     @contextmanager
     def take(self, scene: str, subject: str) -> Iterator[Callable[[Mapping[str, np.ndarray]], None]]:
         first = len(self)
-        yield lambda rows: append_rows(self._file, self._columns, rows)
+        yield self._rows.append
         self.takes.append(Take(scene, subject, first, len(self)))
 
     def __len__(self) -> int:
-        return len(self._columns.get("frame", ()))
+        return len(self._rows)
 
     def finish(self, contents: Contents, splits: tuple[Take, ...], fixed: Mapping[str, np.ndarray]) -> None:
         """`fixed` are the arrays without a row a frame, such as axes."""
+        self._rows.flush()
         self._file.update(fixed)
         texts = {"contents": msgspec.json.encode(contents).decode(), "splits": msgspec.json.encode(splits).decode()}
         self._file.attrs.update(format=FORMAT, version=VERSION, simulated=contents.simulated, **texts)

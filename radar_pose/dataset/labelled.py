@@ -26,7 +26,7 @@ _BANDS_M_S = (0.15, 0.45, 0.8, 1.4)
 _POINTS = 64
 _MARGIN_M, _BINS_STEP = 0.3, 16
 _FLOOR_DB = 12.0  # Below the noise of a whole map, as a band has only a part of it.
-_BRISK_M_S, _NEAR_M = 0.6, 0.3
+_BRISK_M_S, _NEAR_M, _CLEAR_DB = 0.6, 0.3, 15.0
 _FEWEST_JUDGED, _LEAST_AGREEMENT = 40, 0.5
 
 
@@ -139,14 +139,12 @@ def _labelled(
 def _on_label(points: np.ndarray, labels_m: np.ndarray, velocity_m_s: np.ndarray) -> np.ndarray:
     labels_m, velocity_m_s = (each.reshape(len(points), -1, 3) for each in (labels_m, velocity_m_s))
     range_m = np.linalg.norm(labels_m, axis=-1)
-    brisk = ((np.abs(np.vecdot(labels_m, velocity_m_s)) > _BRISK_M_S * range_m) & (labels_m[..., 1] > range_m / 2)).sum(
-        1
-    ) > 3
+    brisk = (np.abs(np.vecdot(labels_m, velocity_m_s)) > _BRISK_M_S * range_m).sum(1) > 3
     strength = np.where(np.abs(points[..., 3]) > _BRISK_M_S / 2, points[..., 4], 0)
     echo = points[np.arange(len(points)), strength.argmax(1), None]
     echo_m = np.sqrt(np.nansum(echo[..., :3] ** 2, -1))
     aside_m = np.nan_to_num(labels_m[..., 0] - echo[..., 0])
-    return (np.hypot(range_m - echo_m, aside_m) < _NEAR_M).any(1)[brisk & (strength.max(1) > 0)]
+    return (np.hypot(range_m - echo_m, aside_m) < _NEAR_M).any(1)[brisk & (strength.max(1) > _CLEAR_DB)]
 
 
 def _judged(source: Source, hits: list[np.ndarray]) -> float:

@@ -45,4 +45,4 @@ class Beams:
         np.abs(power, out=power)  # Rounding may leave a null just below zero.
         if self._method is Beamformer.CAPON:
             np.divide(scale[..., None], power, out=power)
-        return power.reshape(len(spectra), bands, bins, -1)
+        return power.reshape(len(spectra), bands, bins, power.shape[-1])

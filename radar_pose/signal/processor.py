@@ -7,11 +7,12 @@ import numpy as np
 
 from mocap import InputError
 from radar_pose.choices import Beamformer, Clutter, Window, chosen
-from radar_pose.frames import Frames
+from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import AXES, Radar
 from radar_pose.signal.beams import Beams
 from radar_pose.signal.points import Detector, cell_power
 from radar_pose.signal.spectra import Transform
+from radar_pose.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,9 @@ class Processor:
                 f"there is no {min(absent)} capture of the empty room. Record one, or give --clutter mean."
             )
         mean, bins = how.clutter is Clutter.MEAN, len(self.range_m)
+        by_velocity = bool(how.bands_m_s or how.range_doppler or how.points)
         self._transforms = {
-            name: Transform(unit, how.window, bins, mean, still.get(name), how.correct_tdm)
+            name: Transform(unit, how.window, bins, mean, still.get(name), how.correct_tdm, by_velocity)
             for name, unit in units.items()
         }
         self._detectors = {name: Detector(unit, how.points) for name, unit in units.items() if how.points}
@@ -92,8 +94,9 @@ class Processor:
             samples = np.asarray(given, np.complex64)
             if samples.shape[-3:] != self.radar.shape or samples.ndim > 4:
                 raise InputError(f"the samples' shape is {samples.shape}. Give frames of the shape {self.radar.shape}.")
-            made = self._made({"azimuth": samples.reshape(-1, *self.radar.shape)})
-            return {name: each[0] for name, each in made.items()} if samples.ndim == 3 else made
+            if samples.ndim == 3:
+                return {name: each[0] for name, each in self._made({"azimuth": samples[None]}).items()}
+            return self._of_many(samples)
         made, first = self._made({name: block.samples for name, block in given.items()}), next(iter(given.values()))
         for name, values in made.items():
             axis = name.partition("_")[2]
@@ -101,6 +104,17 @@ class Processor:
                 values[~block.usable] = np.nan
         lost = np.max([block.lost for block in given.values()], 0)
         return {"frame": first.frame, "time_s": first.time_s, "lost": lost, **made}
+
+    def _of_many(self, samples: np.ndarray) -> dict[str, np.ndarray]:
+        step, whole = block_frames(self.radar), self._made({"azimuth": samples[:0]})
+        whole = {name: np.empty((len(samples), *each.shape[1:]), each.dtype) for name, each in whole.items()}
+
+        def fill(first: int) -> None:
+            for name, values in self._made({"azimuth": samples[first : first + step]}).items():
+                whole[name][first : first + step] = values
+
+        list(in_threads(fill, range(0, len(samples), step)))
+        return whole
 
     def _made(self, samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         how, made = self.processing, {}

@@ -22,6 +22,7 @@ class Transform:
     """Samples (frame, loop, antenna, sample) to spectra (frame, velocity, antenna, range), of the first `bins`.
 
     A tone of amplitude 1 has power 1 at its range, summed over velocities. `still` is the empty room's mean loop.
+    Unless they are wanted `by_velocity` or must be corrected, the loops are left as they are: their sum is the same.
     """
 
     def __init__(
@@ -32,16 +33,21 @@ class Transform:
         remove_mean: bool = False,
         still: np.ndarray | None = None,
         correct_tdm: bool = True,
+        by_velocity: bool = True,
     ) -> None:
-        self._bins, self._remove_mean, self._still = bins, remove_mean, still
-        fast, loops = _WINDOWS[window](radar.samples), np.arange(radar.loops)
-        # A periodic window keeps still things within its main lobe.
-        slow = _WINDOWS[window if radar.loops >= _FEWEST_WINDOWED_LOOPS else Window.NONE](radar.loops + 1)[:-1]
-        centring = np.exp(2j * np.pi * loops * (radar.loops // 2) / radar.loops)
-        slow = centring * slow / np.sqrt(radar.loops * (slow**2).sum())
+        self._bins, self._remove_mean = bins, remove_mean
+        self._still = None if still is None else still.astype(np.complex64)
+        correct_tdm &= len(radar.transmitters) > 1
+        self._doppler, self._first_late = by_velocity or correct_tdm, len(radar.receivers)
+        fast, slow = _WINDOWS[window](radar.samples), np.full(1, 1 / radar.loops**0.5)
+        if self._doppler:
+            # A periodic window keeps still things within its main lobe.
+            slow = _WINDOWS[window if radar.loops >= _FEWEST_WINDOWED_LOOPS else Window.NONE](radar.loops + 1)[:-1]
+            centring = np.exp(2j * np.pi * np.arange(radar.loops) * (radar.loops // 2) / radar.loops)
+            slow = centring * slow / np.sqrt(radar.loops * (slow**2).sum())
         self._taper = (slow[:, None, None] * radar.gains[:, None] * fast / fast.sum()).astype(np.complex64)
         # A target moves on while the transmitters take turns, which would look like an angle.
-        late_s = np.repeat(np.arange(len(radar.transmitters)), len(radar.receivers)) * radar.chirp_period_s
+        late_s = np.repeat(np.arange(1, len(radar.transmitters)), len(radar.receivers)) * radar.chirp_period_s
         moved_rad = 4 * np.pi * radar.velocity_m_s[:, None] * late_s / radar.wavelength_m
         self._turn = np.exp(-1j * moved_rad)[..., None].astype(np.complex64) if correct_tdm else None
 
@@ -52,9 +58,9 @@ class Transform:
         else:
             tapered = samples * self._taper
         by_range = scipy.fft.fft(tapered, overwrite_x=True)[..., : self._bins]
-        spectra = np.ascontiguousarray(scipy.fft.fft(by_range, axis=1, overwrite_x=True))
+        spectra = np.ascontiguousarray(scipy.fft.fft(by_range, axis=1, overwrite_x=True) if self._doppler else by_range)
         if self._turn is not None:
-            spectra *= self._turn
+            spectra[:, :, self._first_late :] *= self._turn
         return spectra
 
     def _clutter(self, samples: np.ndarray) -> np.ndarray:

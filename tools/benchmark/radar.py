@@ -27,13 +27,13 @@ _FIRST_SEED = 100  # Lower seeds were used while the method was made.
 
 
 def maps(data: Path, peers: Peers) -> Iterator[Row]:
-    """In memory, on one thread, with the same window and angles. Ours also corrects for the transmitters' turns."""
+    """In memory, with the same window and angles: doing what openradar does, and with our correction as well."""
     table = radar_table(_SINGLE) | {"frame_period_ms": 200}
     real = radar_pose.open_recording(
         data / "radar/openradar/doppler_example_1.npy", radar_from_table(table | {"loops": 128, "samples": 128})
     )
-    cases = [("real", real.radar, next(iter(real))["azimuth"].samples.repeat(8, 0))]
-    for loops, samples, frames in ((16, 64, 64), (20, 256, 24), (255, 512, 4)):
+    cases = [("real", real.radar, next(iter(real))["azimuth"].samples.repeat(32, 0))]
+    for loops, samples, frames in ((16, 64, 256), (20, 256, 96), (128, 256, 16), (255, 512, 8)):
         radar = radar_from_table(table | {"loops": loops, "samples": samples})
         blocks = room_for(built_in_performances(1, 2, 0), 0).record(radar, None, np.arange(frames) / 5, 0, 0)
         cases.append(("simulated", radar, np.concatenate([block.samples for block in blocks])))
@@ -42,14 +42,16 @@ def maps(data: Path, peers: Peers) -> Iterator[Row]:
         np.save(paths[0], cubes.reshape(len(cubes), -1, 4, radar.samples))
         for method, wanted in ((Beamformer.BARTLETT, 6), (Beamformer.CAPON, 25)):
             theirs_s = peers.run("openradar_maps", paths[0], method, 181, paths[1])
-            ours_s = seconds(partial(Processor(radar, Processing(method, angle_step_deg=1)), cubes)) / len(cubes)
+            ways = (Processing(method, angle_step_deg=1, correct_tdm=correct) for correct in (False, True))
+            ours_s, corrected_s = (seconds(partial(Processor(radar, way), cubes)) / len(cubes) for way in ways)
             ours, theirs = (10 * np.log10(each) for each in (_as_openradar(radar, method, cubes[0]), np.load(paths[1])))
             apart_db = np.abs(ours - theirs - np.median(ours - theirs))
             yield (
                 f"{method}, 8 x {radar.loops} x {radar.samples}, {kind}",
-                f"{1 / ours_s:,.0f} frames/s; 99 % within {np.percentile(apart_db, 99):.3f} dB",
+                f"{1 / ours_s:,.0f} frames/s, corrected {1 / corrected_s:,.0f}; "
+                f"99 % within {np.percentile(apart_db, 99):.3f} dB",
                 f"{1 / theirs_s:,.0f} frames/s",
-                ratio(theirs_s / ours_s, wanted),
+                f"{ratio(theirs_s / ours_s, wanted)}. Corrected {ratio(theirs_s / corrected_s, wanted)}",
             )
 
 
@@ -82,16 +84,20 @@ def commands(peers: Peers) -> Iterator[Row]:
                 "",
                 f"{length_s / made_s:.0f}x real time; {goal('1x', made_s < length_s)}",
             )
-        ours_s, megabytes = command("heatmaps", lab / "scene01", "-o", output, repeats=3)
+        runs = []
+        for _ in range(3):
+            runs.append(command("heatmaps", lab / "scene01", "-o", output, repeats=1))
+            output.unlink()  # As for the peer: replacing a large file takes time of its own.
+        ours_s, megabytes = sorted(runs)[1]
         theirs = ["", ""]
         if raw == "bin":
-            output.unlink()
             start = time.perf_counter()
             peers.run("openradar_script", lab / "scene01/radar/azimuth.bin", 40, 256, output)
             theirs_s = time.perf_counter() - start
             theirs = [f"{theirs_s:.1f} s", ratio(theirs_s / ours_s, 4 if length_s == 180 else None)]
         yield f"heatmaps, {length_s} s, {raw}", f"{ours_s:.2f} s, {megabytes:.0f} MB", theirs[0], theirs[1]
         shutil.rmtree(lab)
+        output.unlink(missing_ok=True)
 
 
 def align(scratch: Path) -> Iterator[Row]:

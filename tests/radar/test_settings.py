@@ -1,0 +1,132 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mocap import InputError
+from radar_pose import load_placement, load_radar
+from radar_pose.formats.boards import boards
+from radar_pose.formats.radar_toml import save_placement, save_radar
+from radar_pose.placement import Placement
+from tests.radar.helpers import radar_of
+
+CFG = """% made for a test
+flushCfg
+dfeDataOutputMode 1
+channelCfg 15 7 0
+adcCfg 2 1
+adcbufCfg -1 0 1 1 1
+profileCfg 0 77 100 6 60 0 0 60 1 128 2500 0 0 30
+chirpCfg 0 0 0 0 0 0 0 1
+chirpCfg 1 1 0 0 0 0 0 4
+chirpCfg 2 2 0 0 0 0 0 2
+frameCfg 0 2 32 0 50 1 0
+"""
+ODS = """antGeometry0 0 0 -1 -1 -2 -2 -3 -3 -2 -2 -3 -3
+antGeometry1 0 -1 -1 0 0 -1 -1 0 -2 -3 -3 -2
+antPhaseRot 1 -1 -1 1 1 -1 -1 1 1 -1 -1 1
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def loaded(text, board=None, name="profile.cfg"):
+        (tmp_path / name).write_bytes(text.encode())
+        return load_radar(tmp_path / name, board)
+
+    return loaded
+
+
+def test_every_axis_follows_from_ti_commands(load):
+    radar = load(CFG)
+    assert (radar.transmitters, radar.shape, radar.q_first, radar.lanes) == ((1, 3, 2), (32, 12, 128), True, 2)
+    assert radar.range_step_m == pytest.approx(0.04879, abs=1e-5)
+    assert radar.velocity_step_m_s == pytest.approx(299792458 / 78.884e9 / (2 * 32 * 3 * 160e-6))
+    assert radar.lines("azimuth").tolist() == [[7, 6, 5, 4, 3, 2, 1, 0]]
+    assert radar.lines("elevation").shape == (4, 2)
+    assert "awr1843" in radar.assumed[0]
+
+
+@pytest.mark.parametrize(
+    "typed", [str.upper, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n"), lambda text: text.replace(" ", "\t ")]
+)
+def test_commands_as_people_type_them(load, typed):
+    assert load(typed(CFG), name="settings.txt") == load(CFG)
+
+
+def test_an_older_release_without_subframes_is_the_board_with_four_lanes(load):
+    assert load(CFG.replace("adcbufCfg -1 0 1 1 1", "adcbufCfg 0 1 0 1")).lanes == 4
+
+
+def test_a_60_ghz_board_must_be_named_or_described(load):
+    text = CFG.replace(" 77 ", " 60 ")
+    with pytest.raises(InputError, match=r"--board.*iwr6843ods"):
+        load(text)
+    named, described = load(text, "IWR6843ISK-ODS"), load(text + ODS)
+    assert replace(named.antennas, spacing_m=None) == described.antennas
+
+
+def test_a_measured_calibration_replaces_the_signs_of_the_board(load):
+    radar = load(CFG + "compRangeBiasAndRxChanPhase 0.06 0 1" + " 1 0" * 11, "iwr6843ods")
+    assert radar.gains.tolist() == [1j] + [1] * 11
+    assert radar.range_m[0] == -0.06
+    assert load(CFG + "compRangeBiasAndRxChanPhase 0" + " 1 0" * 12, "iwr6843ods").gains[1] == -1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("frameCfg", "% frameCfg", "no frameCfg line"),
+        (" 77 ", " 77,5 ", "line 7.*'77,5' is no number"),
+        ("0 0 0 0 0 4", "0 0 0 0 0 5", "line 9.*one transmitter"),
+        ("Mode 1", "Mode 3", "line 3.*advanced frames"),
+        ("0 2 32", "0 3 32", "chirp 3"),
+        ("32 0 50", "32 0 5", "chirps take 15.36 ms"),
+        ("0 2 32", "0 2 1e9", "limit"),
+        (" 128 2500 0 0 30", "", "needs 11"),
+    ],
+)
+def test_wrong_commands_are_named(load, old, new, message):
+    with pytest.raises(InputError, match=f"profile.cfg: .*{message}"):
+        load(CFG.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('board = "awr1642"', "lack start_ghz"),
+        ('board = "xpective"\nloop = 3', "'loop' is no setting"),
+        ('board = "xpective"\nstart_ghz = 60.6e9', "start_ghz"),
+        ('board = "xpective"\ntransmitters = [1, 3]', "has 1 to 2"),
+        ('board = "awr9"', "no board 'awr9'"),
+        ('board = "xpective"\nversion = 2', "Upgrade"),
+    ],
+)
+def test_wrong_toml_is_named(load, text, message):
+    with pytest.raises(InputError, match=f"radar.toml: .*{message}"):
+        load(text, name="radar.toml")
+
+
+def test_toml_can_build_on_ti_commands_with_its_own_antennas(load):
+    load(CFG)
+    text = 'config = "profile.cfg"\niq_order = "IQ"\n[antennas]\ntx = [[0, 0], [0, 1], [0, 2]]\n'
+    text += "rx = [[0, 0], [1, 0], [2, 0], [3, 0]]"
+    radar = load(text, name="radar.toml")
+    assert (radar.loops, radar.q_first, radar.lines("azimuth").shape, radar.assumed) == (32, False, (3, 4), ())
+
+
+@pytest.mark.parametrize("board", boards())
+def test_settings_survive_saving(board, tmp_path):
+    save_radar(radar_of(board), tmp_path / "radar.toml")
+    assert load_radar(tmp_path / "radar.toml") == radar_of(board)
+
+
+def test_a_placement_leaves_the_rest_of_the_file_alone(tmp_path):
+    path = tmp_path / "radar.toml"
+    path.write_text('# On the shelf\nboard = "xpective"\n')
+    for height_m in (1.0, 2.0):
+        save_placement(Placement(np.eye(3)[[1, 2, 0]], np.array([0, 0, height_m]), {'a "b".c': {"azimuth": 0.5}}), path)
+    found = load_placement(path)
+    assert path.read_text().startswith("# On the shelf\n")
+    assert (found.position_m[2], found.offsets_s) == (2.0, {'a "b".c': {"azimuth": 0.5}})
+    assert found.radar_from_world == pytest.approx(np.eye(3)[[1, 2, 0]], abs=1e-5)
