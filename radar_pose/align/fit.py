@@ -21,7 +21,7 @@ _WIDENINGS = (5.0, 2.5, 1.5, 1.0, 1.0)
 _STEPS = 8
 # What is assumed without evidence: turn, shift, girth and clocks.
 _PRIOR = np.array([0.3, 0.3, 0.3, 1.0, 1.0, 1.0, 0.3, 1.0])
-_STRAY = 0.02
+_STRAY = 0.06
 _CORRELATED = 10.0  # So many echoes say about as much as one would, if they were independent.
 _RUN_S = 1.0  # Errors of echoes this far apart count as independent.
 
@@ -99,12 +99,12 @@ class _Evidence:
 def _deviations(echoes: Echoes, radar: Radar) -> np.ndarray:
     """(echo, 4): of range, velocity and both sines, from the radar's resolution and the cameras' own errors."""
     apertures = [np.ptp(radar.virtual_m[:, axis]) / radar.wavelength_m + 0.5 for axis in AXES.values()]
-    blur = np.hypot(0.06, 0.6 * 10 ** (-echoes.snr_db[:, None] / 20) / np.sqrt(radar.shape[1])) / apertures
+    blur = np.hypot(0.05, 0.5 * 10 ** (-echoes.snr_db[:, None] / 20) / np.sqrt(radar.shape[1])) / apertures
     return np.column_stack(
         [
-            np.full(len(echoes), np.hypot(0.03, 0.4 * radar.range_step_m)),
-            np.hypot(0.1 + 0.04 * np.abs(echoes.velocity_m_s), 0.3 * radar.velocity_step_m_s),
-            np.hypot(blur, 0.05 / echoes.range_m[:, None]) + 0 * echoes.sines,
+            np.full(len(echoes), np.hypot(0.022, 0.3 * radar.range_step_m)),
+            np.hypot(0.075 + 0.03 * np.abs(echoes.velocity_m_s), 0.22 * radar.velocity_step_m_s),
+            np.hypot(blur, 0.04 / echoes.range_m[:, None]) + 0 * echoes.sines,
         ]
     )
 
@@ -151,7 +151,7 @@ def refine(walks: Sequence[Walk], start: Fit) -> Result:
     inverse = np.linalg.inv(curvature)
     covariance = inverse @ (_summed(runs)[1] + _CORRELATED**2 * np.diag(prior)) @ inverse
     explained = [
-        (part[0] > 3 * _STRAY / len(shares)).sum() / max(each.seen.sum(), 1)
+        (part[0] > 2 * _STRAY / len(shares)).sum() / max(each.seen.sum(), 1)
         for each, part in zip(evidence, parts, strict=True)
     ]
     return Result(fit, covariance, np.array(explained), score / sum(len(each.echoes) for each in evidence))

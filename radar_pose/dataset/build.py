@@ -15,11 +15,15 @@ from radar_pose.dataset.file import NAME, Dataset, open_dataset, writing
 from radar_pose.dataset.labelled import Source, described_as, processing_for, write_labelled
 from radar_pose.dataset.splits import split_takes
 from radar_pose.formats import mars, radar_toml
+from radar_pose.keypoints import thesis_keypoints
+from radar_pose.motion import Motion
 from radar_pose.radar import Radar
 from radar_pose.recording import in_step
 from radar_pose.scenes import offsets_for, open_scenes
 from radar_pose.signal.processor import Processor
 from radar_pose.signal.spectra import mean_loop
+from radar_pose.simulate.environment import record_scene, room_for, simulated_radar
+from radar_pose.simulate.performances import built_in_performances
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,28 @@ def build_dataset(
     described = described_as(environment.resolve().name, any(scene.simulated for scene in scenes))
     agreement = write_labelled(path, sources, processor, placement, described, (test, validate), still, progress)
     return Built(open_dataset(path), agreement, [each for scene in scenes for each in scene.recording.warnings])
+
+
+def simulate_dataset(
+    path: Path, scenes: int, seconds: float, seed: int = 0, radar: Radar | None = None, progress: Progress = unreported
+) -> Dataset:
+    """Straight from the simulator, without raw files or cameras: its labels are the true joints."""
+    radar, performances = (
+        replace(radar or simulated_radar(), simulated=True),
+        built_in_performances(scenes, seconds, seed),
+    )
+    room, sources = room_for(performances, seed), []
+    for index, each in enumerate(performances):
+        captures = record_scene(room, radar, each, index, seed)
+        blocks = in_step({name: frames for name, (_, frames) in captures.items()}, radar)
+        motion = Motion(thesis_keypoints(each.poses))
+        sources.append(Source(each.name, each.subject_name or "", blocks, len(each.radar_times_s(radar)), motion))
+    still = {name: mean_loop(frames) for name, (_, frames) in record_scene(room, radar, None, scenes, seed).items()}
+    processor = Processor(radar, processing_for(radar, sources, room.placement, Clutter.EMPTY_ROOM), still)
+    write_labelled(
+        path, sources, processor, room.placement, described_as("built-in motion", True), ((), ()), still, progress
+    )
+    return open_dataset(path)
 
 
 def sensed(radar: Radar) -> Radar:

@@ -54,6 +54,21 @@ def room_for(performances: Sequence[Performance], seed: int) -> Room:
     return Room.around(*floor_of(performances), seed)
 
 
+def record_scene(
+    room: Room, radar: Radar, performance: Performance | None, index: int, seed: int
+) -> dict[str, tuple[np.ndarray, Iterator[Frames]]]:
+    """Each radar's times and frames, of a performance or of the empty room."""
+    motion = Motion(thesis_keypoints(performance.poses)) if performance else None
+    times_s = performance.radar_times_s(radar) if performance else np.arange(0, _EMPTY_S, radar.frame_period_s)
+    people_seed = 1000 * seed + (index if not performance or performance.subject is None else performance.subject)
+    # The radars of a pair run freely.
+    starts_s = 0.2 + np.random.default_rng([seed, 3, index]).uniform(0, radar.frame_period_s, len(radar.units))
+    return {
+        name: (times_s + start_s, room.record(unit, motion, times_s + start_s, people_seed, seed, index, number))
+        for number, ((name, unit), start_s) in enumerate(zip(radar.units.items(), starts_s, strict=True))
+    }
+
+
 def simulate_environment(
     folder: Path | str,
     performances: Sequence[Performance],
@@ -94,15 +109,9 @@ def simulate_environment(
             write_scene(scene, filmed, each.poses, each.subject_name)
             (scene / "calibration.toml").unlink()
         save_radar(radar, scene / RADAR_FOLDER / NAME)
-        for number, (name, unit) in enumerate(radar.units.items()):
-            start_s = 0.2 + rng.uniform(0, radar.frame_period_s)  # The radars of a pair run freely.
-            times_s = (
-                each.radar_times_s(radar, start_s) if each else start_s + np.arange(0, _EMPTY_S, radar.frame_period_s)
-            )
-            motion = Motion(thesis_keypoints(each.poses)) if each else None
-            people_seed = 1000 * seed + (index if not each or each.subject is None else each.subject)
-            blocks = counted(room.record(unit, motion, times_s, people_seed, seed, index, number), offsets_s[name])
-            _write_capture(scene / RADAR_FOLDER / name, blocks, unit, raw, times_s - offsets_s[name])
+        for name, (times_s, blocks) in record_scene(room, radar, each, index, seed).items():
+            late_s = offsets_s[name]
+            _write_capture(scene / RADAR_FOLDER / name, counted(blocks, late_s), radar, raw, times_s - late_s)
     save_placement(truth, folder / TRUTH_NAME)
     return truth
 
