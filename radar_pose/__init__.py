@@ -1,4 +1,4 @@
-"""From raw radar captures and mocap's skeletons to a training set."""
+"""From raw radar captures and mocap's skeletons to a trained pose network."""
 
 from typing import TYPE_CHECKING
 
@@ -19,8 +19,18 @@ if TYPE_CHECKING:
     from radar_pose.signal.processor import Processing as Processing
     from radar_pose.signal.processor import Processor as Processor
     from radar_pose.simulate.signal import simulate_targets as simulate_targets
+    from radar_pose.training.evaluate import evaluate as evaluate
+    from radar_pose.training.export import export_run as export_run
+    from radar_pose.training.predict import predict as predict
+    from radar_pose.training.run import load_run as load_run
+    from radar_pose.training.train import train as train
 
 _HOMES = {
+    "evaluate": "training.evaluate",
+    "export_run": "training.export",
+    "load_run": "training.run",
+    "predict": "training.predict",
+    "train": "training.train",
     "Processing": "signal.processor",
     "Processor": "signal.processor",
     "Radar": "radar",

@@ -101,6 +101,11 @@ class Radar:
         return self.loops, len(self.transmitters) * len(self.receivers), self.samples
 
     @property
+    def sensed(self) -> "Radar":
+        """Without what only says how samples are stored."""
+        return replace(self, lanes=2, q_first=False, frames=None, axes=None, simulated=False)
+
+    @property
     def described(self) -> str:
         return (
             f"{self.loops} loops x {len(self.transmitters)} transmitters x {len(self.receivers)} receivers x "

@@ -30,7 +30,7 @@ LAYERS = [
     {"infer", "board_search", "check", "detect", "export"},
     {"scene", "pipeline", "simulate", "calibrate", "people_rig"},
     {"evaluate", "workflow"},
-    {"view", "label"},
+    {"view", "label", "learn"},
     {"cli", "kit", "__main__", "__init__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -97,7 +97,8 @@ RADAR_LAYERS = [
     {"recording", "align"},
     {"heatmaps", "scenes", "simulate"},
     {"alignment", "dataset"},
-    {"pictures"},
+    {"pictures", "models"},
+    {"training"},
     {"cli", "__main__", "__init__"},
 ]
 

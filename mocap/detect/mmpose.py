@@ -50,7 +50,7 @@ def _weights(path: Path) -> dict[str, Any]:
     import torch
 
     rebuild = np.zeros(0).__reduce__()[0]
-    arrays = [np.ndarray, np.dtype, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
+    arrays: list[Any] = [np.ndarray, np.dtype, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
     try:
         with torch.serialization.safe_globals([*arrays, *(type(np.dtype(code)) for code in "?BilfdU")]):
             stored = torch.load(path, "cpu", weights_only=True)

@@ -3,6 +3,7 @@
 from mocap.formats.files import (
     check_version,
     decode_json,
+    fingerprint,
     keeping_old,
     lower_keys,
     read_bytes,
@@ -24,6 +25,7 @@ __all__ = [
     "Clock",
     "check_version",
     "decode_json",
+    "fingerprint",
     "keeping_old",
     "lower_keys",
     "open_table",

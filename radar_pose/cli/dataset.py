@@ -48,4 +48,4 @@ def dataset(
         ),
     )
     print_remarks([], built.warnings)
-    print(f"Wrote {found.path} and {picture}")
+    print(f"Wrote {found.path} and {picture}\nNext: radar-pose train {found.path}")

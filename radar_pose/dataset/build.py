@@ -12,10 +12,9 @@ from mocap.kit.files import refuse_overwrite
 from radar_pose.choices import Clutter, chosen
 from radar_pose.dataset.contents import Contents, Sensing
 from radar_pose.dataset.file import NAME, Dataset, open_dataset, writing
-from radar_pose.dataset.labelled import Source, described_as, processing_for, write_labelled
-from radar_pose.dataset.splits import split_takes
+from radar_pose.dataset.labelled import Source, processing_for, write_labelled
 from radar_pose.formats import mars, radar_toml
-from radar_pose.keypoints import thesis_keypoints
+from radar_pose.keypoints import SKELETON, thesis_keypoints
 from radar_pose.motion import Motion
 from radar_pose.radar import Radar
 from radar_pose.recording import in_step
@@ -42,10 +41,14 @@ def build_dataset(
     validate: Sequence[str] = (),
     clutter: str | None = None,
     progress: Progress = unreported,
+    like: Sensing | None = None,
 ) -> Built:
-    """Of an aligned environment, by default into its dataset.h5; or of MARS, by default into mars.h5."""
+    """Of an aligned environment, by default into its dataset.h5; or of MARS, by default into mars.h5.
+
+    `like` is the sensing of another set, whose grid and levels this one then has.
+    """
     if subjects := mars.find_subjects(Path(source)):
-        return _of_mars(subjects, Path(output or "mars.h5"), test, validate)
+        return _of_mars(subjects, Path(output or mars.BUILT_NAME), test, validate)
     environment, scenes = open_scenes(source)
     path, settings, radar = Path(output or environment / NAME), environment / radar_toml.NAME, scenes[0].recording.radar
     refuse_overwrite(path, [each for scene in scenes for each in scene.recording.sources])
@@ -54,7 +57,7 @@ def build_dataset(
     sources = []
     for scene in scenes:
         recording = scene.recording
-        if sensed(recording.radar) != sensed(radar):
+        if recording.radar.sensed != radar.sensed:
             raise InputError(f"{scene.folder}: its radars or settings differ from {scenes[0].name}'s. Keep them apart.")
         if not (offsets_s := offsets_for(placement, scene.name, recording)):
             raise InputError(
@@ -63,14 +66,16 @@ def build_dataset(
             )
         blocks, offset_s = in_step(recording.captures, radar, offsets_s), offsets_s[next(iter(recording.captures))]
         sources.append(Source(scene.name, scene.subject, blocks, recording.expected_frames, scene.motion, offset_s))
-    removal = chosen(Clutter, clutter) if clutter else None
+    given = like and like.processing
+    removal = given.clutter if given else chosen(Clutter, clutter) if clutter else None
     room = scenes[0].recording.empty_room() if removal in (None, Clutter.EMPTY_ROOM) else None
     still = {name: mean_loop(capture) for name, capture in room.captures.items()} if room else {}
     processing = processing_for(radar, sources, placement, removal or (Clutter.EMPTY_ROOM if room else Clutter.MEAN))
     with located(environment):
-        processor = Processor(radar, processing, still)
-    described = described_as(environment.resolve().name, any(scene.simulated for scene in scenes))
-    agreement = write_labelled(path, sources, processor, placement, described, (test, validate), still, progress)
+        processor = Processor(radar, given or processing, still)
+    simulated, held_out = any(scene.simulated for scene in scenes), (tuple(test), tuple(validate))
+    described = Contents(environment.resolve().name, simulated, SKELETON, like or Sensing(0.0), (), held_out)
+    agreement = write_labelled(path, sources, processor, placement, described, still, progress)
     return Built(open_dataset(path), agreement, [each for scene in scenes for each in scene.recording.warnings])
 
 
@@ -91,14 +96,15 @@ def simulate_dataset(
     still = {name: mean_loop(frames) for name, (_, frames) in record_scene(room, radar, None, scenes, seed).items()}
     processor = Processor(radar, processing_for(radar, sources, room.placement, Clutter.EMPTY_ROOM), still)
     write_labelled(
-        path, sources, processor, room.placement, described_as("built-in motion", True), ((), ()), still, progress
+        path,
+        sources,
+        processor,
+        room.placement,
+        Contents("built-in motion", True, SKELETON, Sensing(0.0), ()),
+        still,
+        progress,
     )
     return open_dataset(path)
-
-
-def sensed(radar: Radar) -> Radar:
-    """Without what only says how samples are stored."""
-    return replace(radar, lanes=2, q_first=False, frames=None, axes=None, simulated=False)
 
 
 def _of_mars(subjects: list[Path], path: Path, test: Sequence[str], validate: Sequence[str]) -> Built:
@@ -117,6 +123,6 @@ def _of_mars(subjects: list[Path], path: Path, test: Sequence[str], validate: Se
                         "person": np.zeros((count, 1), np.int64),
                     }
                 )
-        contents = Contents("MARS", False, mars.SKELETON, Sensing(mars.PERIOD_S), tuple(writer.takes))
-        writer.finish(contents, split_takes(writer.takes, test, validate, mars.PERIOD_S), {})
+        takes, held_out = tuple(writer.takes), (tuple(test), tuple(validate))
+        writer.finish(Contents("MARS", False, mars.SKELETON, Sensing(mars.PERIOD_S), takes, held_out), {})
     return Built(open_dataset(path))

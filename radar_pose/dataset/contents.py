@@ -60,5 +60,6 @@ class Contents:
     skeleton: Skeleton
     sensing: Sensing
     takes: tuple[Take, ...]
+    held_out: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())  # The names to test and to validate on.
     radar_from_world: list[list[float]] | None = None
     position_m: list[float] | None = None

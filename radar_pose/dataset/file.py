@@ -12,6 +12,7 @@ import numpy as np
 from mocap import InputError
 from mocap.kit.files import check_version, reading, replacing
 from radar_pose.dataset.contents import Contents, Take
+from radar_pose.dataset.splits import split_takes
 from radar_pose.formats.tables_h5 import Rows
 
 NAME = "dataset.h5"
@@ -65,8 +66,9 @@ class Writer:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def finish(self, contents: Contents, splits: tuple[Take, ...], fixed: Mapping[str, np.ndarray]) -> None:
+    def finish(self, contents: Contents, fixed: Mapping[str, np.ndarray]) -> None:
         """`fixed` are the arrays without a row a frame, such as axes."""
+        splits = split_takes(contents.takes, *contents.held_out, contents.sensing.frame_period_s)
         self._rows.flush()
         self._file.update(fixed)
         texts = {"contents": msgspec.json.encode(contents).decode(), "splits": msgspec.json.encode(splits).decode()}

@@ -15,7 +15,6 @@ from radar_pose.dataset.file import writing
 from radar_pose.dataset.splits import split_takes
 from radar_pose.formats.radar_toml import radar_table
 from radar_pose.frames import Frames
-from radar_pose.keypoints import SKELETON
 from radar_pose.motion import Motion
 from radar_pose.placement import Placement
 from radar_pose.radar import Radar
@@ -61,19 +60,24 @@ def write_labelled(
     processor: Processor,
     placement: Placement,
     described: Contents,
-    held_out: tuple[Sequence[str], Sequence[str]] = ((), ()),
     empty_room: Mapping[str, np.ndarray] | None = None,
     progress: Progress = unreported,
 ) -> dict[str, float]:
-    """Returns each scene's share of frames with brisk motion in which the strongest moving echo lies on a label."""
+    """Returns each scene's share of frames with brisk motion in which the strongest moving echo lies on a label.
+
+    `described` gets its takes, placement and sensing here, but keeps the levels of a sensing that it has.
+    """
     period_s, agreement = processor.radar.frame_period_s, {}
-    split_takes([Take(each.name, each.subject, 0, 1) for each in sources], *held_out, period_s)  # Before the long work.
+    split_takes(
+        [Take(each.name, each.subject, 0, 1) for each in sources], *described.held_out, period_s
+    )  # Before the long work.
     streams = [iter(each.blocks) for each in sources]
     first = next(streams[0])
     streams[0] = chain([first], streams[0])
     if len(times_s := next(iter(first.values())).time_s) > 1 and np.median(np.diff(times_s)) > 1.2 * period_s:
         period_s = float(np.median(np.diff(times_s)))  # Cubes that were kept only at the cameras' frames.
-    sensing = Sensing(period_s, radar_table(processor.radar), processor.processing, _floor_db(processor, first))
+    floor_db = described.sensing.floor_db if described.sensing.radar else _floor_db(processor, first)
+    sensing = Sensing(round(period_s, 4), radar_table(processor.radar), processor.processing, floor_db)
     people = max(each.motion.most_people for each in sources)
     with writing(path) as writer:
         for source, blocks in zip(sources, streams, strict=True):
@@ -89,12 +93,8 @@ def write_labelled(
             described, sensing=sensing, takes=takes, radar_from_world=rotation.tolist(), position_m=position_m.tolist()
         )
         rooms = {f"empty_room/{name}": each for name, each in (empty_room or {}).items()}
-        writer.finish(contents, split_takes(takes, *held_out, period_s), processor.axes | rooms)
+        writer.finish(contents, processor.axes | rooms)
     return agreement
-
-
-def described_as(source: str, simulated: bool) -> Contents:
-    return Contents(source, simulated, SKELETON, Sensing(0.0), ())
 
 
 def _floor_db(processor: Processor, block: Mapping[str, Frames]) -> float:

@@ -16,7 +16,7 @@ def split_takes(
     """Names are of scenes or subjects. By default the last scene is the test, and each other take's end validates."""
     scenes = list(dict.fromkeys(take.scene for take in takes))
     default = ["test"] if "test" in scenes else [each for each in scenes if each not in validate][1:][-1:]
-    tested, validating = _named(takes, test or default), _named(takes, validate)
+    tested, validating = named_takes(takes, test or default), named_takes(takes, validate)
     if both := tested & validating if test else set():
         raise InputError(f"{min(take.scene for take in both)} is named for both testing and validating. Choose one.")
     rest = [take for take in takes if take not in tested | validating]
@@ -31,7 +31,7 @@ def split_takes(
     return tuple(sorted(result, key=lambda take: take.first))
 
 
-def _named(takes: Sequence[Take], names: Sequence[str]) -> set[Take]:
+def named_takes(takes: Sequence[Take], names: Sequence[str]) -> set[Take]:
     found: set[Take] = set()
     for name in names:
         own = {take for take in takes if name.strip().casefold() in (take.scene.casefold(), take.subject.casefold())}

@@ -13,6 +13,7 @@ from mocap import InputError, Skeleton
 from mocap.kit.files import open_table, reading
 from mocap.kit.maths import run_starts
 
+BUILT_NAME = "mars.h5"
 PERIOD_S = 0.1
 PARTS = ("train", "validate", "test")
 

@@ -86,10 +86,10 @@ def along(poses, position, heading):
 
 
 def test_a_walk_along_the_line_of_sight_leaves_the_side_open():
-    (alone,) = built_in_performances(1, 12, 1)
-    room, times_s = room_for([alone], 1), alone.poses.time_s
+    (alone,) = built_in_performances(1, 12, 3)
+    room, times_s = room_for([alone], 3), alone.poses.time_s
     ahead, phase = complex(*room.placement.radar_from_world[1, :2]), times_s * (0.6 + 0.03 * times_s)
-    position = complex(*room.placement.position_m[:2]) + ahead * (4 + 1.0 * np.sin(phase))
+    position = complex(*room.placement.position_m[:2]) + ahead * (3.6 + 1.0 * np.sin(phase))
     poses = along(alone.poses, position, np.angle(ahead) + np.pi / 2 * (1 - np.tanh(4 * np.cos(phase))))
     assert "whole view" in solve(walks_of(poses, PAIR, room), UPRIGHT).undetermined["sideways"]
 

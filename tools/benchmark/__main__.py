@@ -22,7 +22,7 @@ from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene
 from mocap.triangulate.refine.windows import Refiner
 from mocap.triangulate.tracker import follow
-from tools.benchmark import calibration, inputs, radar, recordings, videos
+from tools.benchmark import calibration, inputs, learning, radar, recordings, videos
 from tools.benchmark.measure import Row, command, goal, ratio, seconds
 from tools.benchmark.peers import Peers, Pose2SimRun
 
@@ -249,6 +249,15 @@ class Benchmark:
     def align(self) -> Iterator[Row]:
         return radar.align(self.scratch)
 
+    def mars(self) -> Iterator[Row]:
+        return learning.mars(self.data, self.scratch)
+
+    def networks(self) -> Iterator[Row]:
+        return learning.networks(self.scratch)
+
+    def speed(self) -> Iterator[Row]:
+        return learning.speed(self.scratch)
+
     def scale(self) -> Iterator[Row]:
         """Simulated crowds and long recordings."""
         for cameras, people in ((2, 1), (6, 3), (10, 10), (31, 3), (6, 20), (31, 20)):
@@ -289,6 +298,9 @@ def main() -> None:
         "exports",
         "heatmaps",
         "align",
+        "mars",
+        "networks",
+        "speed",
     ]
     parser = argparse.ArgumentParser("python -m tools.benchmark", description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part; may be repeated")
@@ -303,7 +315,7 @@ def main() -> None:
     parts = options.only or parts
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(options.data, Path(scratch), Peers(options.peers.resolve(), Path(scratch)), options.full)
-        if parts != ["scale"]:
+        if set(parts) - {"scale", "align", "mars", "networks", "speed"}:
             if not (options.data / "shelf").is_dir():
                 parser.error(f"{options.data} has no shelf/. Give --data, or --only scale, which needs none.")
             benchmark.peers.install()

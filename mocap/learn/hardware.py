@@ -1,0 +1,56 @@
+"""What to train on, and how to get the most from it."""
+
+import importlib.util
+import os
+import shutil
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from mocap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """`plain` is eager float32 in the usual memory layout."""
+
+    kind: str
+    processes: int = 1
+    plain: bool = False
+
+    @classmethod
+    def chosen(cls, device: str = "auto", processes: int | None = None, plain: bool = False) -> "Hardware":
+        """By default all NVIDIA GPUs, if there are any."""
+        gpus, kind = torch.cuda.device_count(), device.strip().lower().replace("gpu", "cuda")
+        if kind not in ("auto", "cpu", "cuda"):
+            raise InputError(f"there is no device {device!r}. Choose from auto, cpu and cuda.")
+        kind = ("cuda" if gpus else "cpu") if kind == "auto" else kind
+        if kind == "cuda" and gpus < (processes or 1):
+            raise InputError(f"PyTorch finds {gpus} GPUs. Ask for no more, or give --device cpu.")
+        return cls(kind, processes or (gpus if kind == "cuda" else 1), plain)
+
+    @property
+    def precision(self) -> Literal["32-true", "bf16-mixed", "16-mixed"]:
+        if self.kind == "cuda" and not self.plain:
+            return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        return "bf16-mixed" if native and not self.plain else "32-true"
+
+    @property
+    def can_compile(self) -> bool:
+        """On processors it gains nothing. On a GPU it takes Triton, and a C compiler for that."""
+        tools = importlib.util.find_spec("triton") and shutil.which(os.environ.get("CC", "gcc"))
+        return self.kind == "cuda" and not self.plain and bool(tools)
+
+    def __str__(self) -> str:
+        name = torch.cuda.get_device_name() if self.kind == "cuda" else "CPU"
+        numbers = {"32-true": "float32", "bf16-mixed": "mixed bfloat16", "16-mixed": "mixed float16"}[self.precision]
+        return f"{f'{self.processes} x ' * (self.processes > 1)}{name}, {numbers}"
+
+
+def channels_last(network: torch.nn.Module) -> None:
+    """Convolutions follow the layout of their weights."""
+    for weight in network.parameters():
+        if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(weight.ndim):
+            weight.data = torch.empty_like(weight, memory_format=layout).copy_(weight.data)

@@ -1,0 +1,71 @@
+"""A run's folder: run.json, the best weights, and while it is unfinished, what resuming needs. None is a pickle."""
+
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mocap.errors import InputError
+from mocap.formats.files import check_version, decode_json, read_bytes, reading, replacing, visible_entries
+
+VERSION = 1
+RECORD, WEIGHTS, RESUME, CURVES = "run.json", "weights.safetensors", "resume.safetensors", "curves.png"
+
+
+@dataclass(frozen=True)
+class Check:
+    """A moment of training: the mean loss since the last, and the error on the validation data."""
+
+    step: int
+    elapsed_s: float
+    done: float
+    rate: float
+    loss: float | None
+    error: float | None
+
+
+class Record(msgspec.Struct):
+    """`settings` are those of the program named by `format`."""
+
+    format: str
+    version: int
+    settings: Any = None
+    history: list[Check] = []
+    finished: bool = False
+
+    @property
+    def best(self) -> Check | None:
+        return min(
+            (each for each in self.history if each.error is not None), key=lambda each: each.error or 0, default=None
+        )
+
+
+def read_record(folder: Path, kind: str) -> Record:
+    if not (folder / RECORD).is_file():
+        raise InputError(f"{folder}: has no {RECORD}. Give the folder that training wrote.")
+    with reading(folder / RECORD):
+        record = decode_json(read_bytes(folder / RECORD, 64 << 20), msgspec.json.Decoder(Record))
+        if record.format != kind:
+            raise InputError(f"is of the kind {record.format!r}, and this command takes {kind!r}. Give another run.")
+        check_version(record.version, VERSION)
+        return record
+
+
+def write_record(folder: Path, record: Record) -> None:
+    with replacing(folder / RECORD) as temporary:
+        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1))
+
+
+def claim_folder(wanted: Path | None, default: Path, kind: str, settings: Any) -> Path:
+    """A new run's folder, or that of a run with the same settings, to go on with. No other run is written over."""
+    plain = msgspec.json.decode(msgspec.json.encode(settings))
+    numbered = (default.with_name(default.name + (f"-{n}" if n > 1 else "")) for n in count(1))
+    for folder in [wanted] if wanted else numbered:
+        if not folder.exists() or (folder.is_dir() and not visible_entries(folder)):
+            write_record(folder, Record(kind, VERSION, plain))
+            return folder
+        if (folder / RECORD).is_file() and read_record(folder, kind).settings == plain:
+            return folder
+    raise InputError(f"{wanted}: holds other files, or a run with other data or settings. Choose another --output.")

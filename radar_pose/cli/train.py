@@ -1,0 +1,207 @@
+"""radar-pose train, ablate and models"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mocap.kit import need
+from mocap.kit.cli import JsonOption, number, print_json, print_table, progress
+from radar_pose.cli.options import SeedOption, TestOption, ValidateOption, listed
+from radar_pose.models.ablations import OF_THE_THESIS, Ablation, variants
+from radar_pose.models.recipes import DEFAULT_MODEL, RECIPES, recipe_for
+
+if TYPE_CHECKING:
+    from mocap.learn.hardware import Hardware
+    from mocap.learn.runs import Check
+    from radar_pose.dataset.file import Dataset
+    from radar_pose.training.run import Run
+    from radar_pose.training.train import Training
+
+_DEMO_MINUTES = 3.0
+
+SourceArgument = Annotated[
+    Path | None,
+    typer.Argument(help="An environment, a training set or MARS. Default: this folder's, or a simulated set."),
+]
+MinutesOption = Annotated[float | None, typer.Option(help="Train for this long, in place of the preset's length.")]
+StepsOption = Annotated[int | None, typer.Option(min=1, help="Train for so many batches.")]
+EpochsOption = Annotated[float | None, typer.Option(min=0.001, help="Train for so many passes over the frames.")]
+DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+DevicesOption = Annotated[int | None, typer.Option(min=1, max=64, help="Processes, one to a GPU. Default: all GPUs.")]
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _report(check: "Check") -> None:
+    error = "none, as it diverged" if check.error is None else f"{check.error:.1f} mm"
+    _say(f"{check.done:4.0%}  step {check.step:,}, {check.elapsed_s:.0f} s: validation error {error}")
+
+
+def _dataset(source: Path | None, cache: Path) -> tuple["Dataset", bool]:
+    """And whether it is only the demonstration's."""
+    need("safetensors.torch", "train")
+    from radar_pose.training.sources import dataset_at, holds_data
+
+    source = source or (Path() if holds_data(Path()) else None)
+    if not source:
+        _say("There is no dataset here, so this trains on a simulated one. Its errors say nothing about real radars.")
+    with progress("Building the training set") as show:
+        return dataset_at(source, cache, show), not source
+
+
+def _trained(training: "Training", hardware: "Hardware") -> "Run":
+    from mocap.learn.runs import RESUME
+
+    need("lightning.pytorch", "train")
+    plan, counts = training.settings.plan, dict.fromkeys(("train", "validate", "test"), 0)
+    for take in training.takes:
+        counts[take.split] += len(take)
+    verb = "Resuming" if (training.folder / RESUME).exists() else "Training"
+    length = f"{plan.minutes:g} minutes" if plan.minutes else f"{plan.steps:,} steps"
+    _say(
+        f"{verb} {training.settings.design.recipe.model} in {training.folder} for {length} on {hardware}\n"
+        f"{'Simulated frames' if training.settings.simulated else 'Frames'}: "
+        + ", ".join(f"{count:,} to {split}" for split, count in counts.items())
+    )
+    with progress("Training") as show:
+        return training.run(hardware, _report, show)
+
+
+def _millions(count: float | None) -> str:
+    return f"{count / 1e6:.2f}" if count else "-"
+
+
+def train(
+    source: SourceArgument = None,
+    model: Annotated[str, typer.Option(help="`radar-pose models` lists them.")] = DEFAULT_MODEL,
+    test: TestOption = None,
+    validate: ValidateOption = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The run's folder. Default: in runs/.")] = None,
+    minutes: MinutesOption = None,
+    steps: StepsOption = None,
+    epochs: EpochsOption = None,
+    causal: Annotated[bool, typer.Option("--causal", help="limbnet looks at no later frame.")] = False,
+    clip: Annotated[int | None, typer.Option(help="The frames that a clip spans.")] = None,
+    step: Annotated[int | None, typer.Option(help="Take every so many frames of a clip.")] = None,
+    activation: Annotated[str | None, typer.Option(help="relu, rrelu, prelu, gelu or elu.")] = None,
+    batch: Annotated[int | None, typer.Option(help="Clips in a batch, over all processes.")] = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    devices: DevicesOption = None,
+    plain: Annotated[bool, typer.Option("--plain", help="Eager float32, without what makes it faster.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a pose network. The same command again resumes one that was stopped."""
+    changes = {"steps": steps, "epochs": epochs, "causal": causal or None, "clip": clip, "step": step}
+    changes |= {"activation": activation and activation.lower(), "batch": batch}  # type: ignore[dict-item]
+    recipe_for(model).changed(**changes)  # Mistakes show before the long imports.
+    dataset, demonstration = _dataset(source, output.parent if output else Path("runs"))
+    from mocap.learn.hardware import Hardware
+    from radar_pose.training.train import Training
+
+    hardware, recipe = (
+        Hardware.chosen(device, devices, plain),
+        recipe_for(model, "range_azimuth" in dataset).changed(**changes),
+    )
+    if demonstration and recipe.model != DEFAULT_MODEL and (minutes, steps, epochs) == (None, None, None):
+        minutes = _DEMO_MINUTES
+    run = _trained(Training.planned(dataset, recipe, output, listed(test), listed(validate), minutes, seed), hardware)
+    figures = run.figures()
+    if as_json:
+        print_json(figures)
+        return
+    published = f" (published: {_millions(recipe.published_parameters)})" if recipe.published_parameters else ""
+    print(
+        f"{recipe.model}, {_millions(figures['parameters'])} M parameters{published}: "
+        f"{figures['validation_mpjpe_mm']:.1f} mm on the {'simulated ' * figures['simulated']}validation frames"
+    )
+    print(f"Wrote {run.folder}, with its curves in curves.png\nNext: radar-pose eval {run.folder}")
+
+
+def ablate(
+    source: SourceArgument = None,
+    over: Annotated[
+        list[Ablation] | None,
+        typer.Option(case_sensitive=False, help="May be repeated. Default: all but limbnet's design."),
+    ] = None,
+    test: TestOption = None,
+    validate: ValidateOption = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("runs/ablation"),
+    minutes: MinutesOption = None,
+    steps: StepsOption = None,
+    epochs: EpochsOption = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    devices: DevicesOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train and compare models, clip lengths, steps and activations, as the thesis does. It resumes too."""
+    dataset, _ = _dataset(source, output.parent)
+    from mocap.learn.hardware import Hardware
+    from radar_pose.training.evaluate import evaluate
+    from radar_pose.training.train import Training
+
+    has_maps, hardware, done = "range_azimuth" in dataset, Hardware.chosen(device, devices), dict[Any, dict[str, Any]]()
+    chosen = {each: variants(each, has_maps) for each in over or OF_THE_THESIS[: None if has_maps else 1]}
+    for ablation, recipes in chosen.items():
+        for name, recipe in recipes.items():
+            if recipe not in done:
+                folder = output / (name if ablation is Ablation.MODELS else f"{ablation}-{name}")
+                shortened = recipe.changed(steps=steps, epochs=epochs)
+                run = _trained(
+                    Training.planned(dataset, shortened, folder, listed(test), listed(validate), minutes, seed),
+                    hardware,
+                )
+                done[recipe] = run.figures() | evaluate(run).figures()
+    results = {
+        ablation.value: {name: done[each] for name, each in recipes.items()} for ablation, recipes in chosen.items()
+    }
+    if as_json:
+        print_json(results)
+        return
+    first = next(iter(done.values()))
+    print(f"Mean joint error in mm{', on simulated data' * first['simulated']}. Choose by the validation column.")
+    for title, rows in results.items():
+        header = [title, "validation", first["split"], "mean pose", "parameters (M)", "published", "minutes"]
+        print_table(header, (_row(name, figures) for name, figures in rows.items()))
+
+
+def _row(name: str, figures: dict[str, Any]) -> list[str]:
+    return [
+        name + " (2D)" * (not figures["in_3d"]),
+        *(number(figures[key], ".1f") for key in ("validation_mpjpe_mm", "mpjpe_mm", "mean_pose_mpjpe_mm")),
+        *(_millions(figures[key]) for key in ("parameters", "published_parameters")),
+        f"{figures['training_s'] / 60:.1f}",
+    ]
+
+
+def models(as_json: JsonOption = False) -> None:
+    """List the networks, with their presets, and their parameters beside the published counts."""
+    need("torch", "train")
+    from radar_pose.models.build import usual_parameters
+
+    counts = {name: usual_parameters(recipe) for name, recipe in RECIPES.items()}
+    if as_json:
+        print_json({name: vars(recipe) | {"parameters": counts[name]} for name, recipe in RECIPES.items()})
+        return
+    print("For the thesis's crossed pair and 14 keypoints, with maps of 112 ranges and 32 angles.")
+    print_table(
+        ["model", "reads", "parameters (M)", "published", "optimiser", "loss", "clip", "step"],
+        (
+            [
+                name,
+                r.reads,
+                _millions(counts[name]),
+                _millions(r.published_parameters),
+                r.optimiser,
+                r.loss,
+                r.clip,
+                r.step,
+            ]
+            for name, r in RECIPES.items()
+        ),
+    )

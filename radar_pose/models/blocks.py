@@ -1,0 +1,71 @@
+"""The few pieces that the thesis's networks are made of."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+Size = int | tuple[int, ...]
+Activation = Callable[[], nn.Module]
+
+ACTIVATIONS: dict[str, Activation] = {
+    "relu": nn.ReLU,
+    "rrelu": nn.RReLU,
+    "prelu": nn.PReLU,
+    "gelu": nn.GELU,
+    "elu": nn.ELU,
+}
+
+
+def conv(
+    given: int,
+    made: int,
+    kernel: Size,
+    stride: Size = 1,
+    act: Activation | None = None,
+    groups: int = 1,
+    padding: Size | None = None,
+) -> nn.Sequential:
+    """Over time, range and angle, with batch normalisation. By default it pads to keep the size."""
+    same = kernel // 2 if isinstance(kernel, int) else tuple(each // 2 for each in kernel)
+    layer = nn.Conv3d(given, made, kernel, stride, same if padding is None else padding, groups=groups, bias=False)  # type: ignore[arg-type]
+    nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+    return nn.Sequential(layer, nn.BatchNorm3d(made), *([act()] if act else []))
+
+
+def factored(given: int, made: int, stride: int, act: Activation, last: bool = False) -> nn.Sequential:
+    """A 3x3x3 convolution as one in space and one in time, with about as many weights."""
+    middle = 27 * given * made // (9 * given + 3 * made)
+    space = conv(given, middle, (1, 3, 3), (1, stride, stride), act)
+    return nn.Sequential(space, conv(middle, made, (3, 1, 1), (stride, 1, 1), None if last else act))
+
+
+class Residual(nn.Module):
+    def __init__(self, given: int, made: int, stride: Size, act: Activation | None, *body: nn.Module) -> None:
+        super().__init__()
+        self.body, self.act = nn.Sequential(*body), act() if act else nn.Identity()
+        self.shortcut = nn.Identity() if given == made and stride == 1 else conv(given, made, 1, stride)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.act(self.body(features) + self.shortcut(features))
+
+
+class Dense(nn.Sequential):
+    """Adds its layers' channels to those it is given."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([features, super().forward(features)], 1)
+
+
+class Mean(nn.Module):
+    def __init__(self, *axes: int) -> None:
+        super().__init__()
+        self.axes = axes
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features.mean(self.axes, keepdim=True)
+
+
+def halving() -> nn.Module:
+    """An axis of length 1 stays so."""
+    return nn.MaxPool3d(2, ceil_mode=True)

@@ -1,0 +1,22 @@
+"""From a design to its network."""
+
+import torch
+
+from radar_pose.keypoints import SKELETON
+from radar_pose.models.limbnet import LimbNet
+from radar_pose.models.network import Design, Grid, Network, Normalisation
+from radar_pose.models.recipes import Recipe
+from radar_pose.models.thesis import NETWORKS
+
+
+def build_network(design: Design, seed: int = 0) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return LimbNet(design) if design.recipe.ours else NETWORKS[design.recipe.model](design)
+
+
+def usual_parameters(recipe: Recipe) -> int:
+    """For the thesis's radars and keypoints, in a room of 5 m."""
+    grid = Grid(0.025, ("azimuth", "elevation"), tuple(0.044 * n for n in range(112)), tuple(range(-62, 63, 4)), 9, 128)
+    normalisation = Normalisation(((0.0, 3.0, 0.0),) * len(SKELETON), (1.0, 1.0, 1.0))
+    return build_network(Design(recipe, grid, normalisation, SKELETON)).parameter_count

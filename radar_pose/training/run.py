@@ -1,0 +1,103 @@
+"""A trained network, with all that it must meet again."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from mocap import InputError
+from mocap.kit.files import reading
+from mocap.learn import runs
+from mocap.learn.plan import Plan
+from mocap.learn.weights import load_weights
+from radar_pose.dataset.contents import Sensing
+from radar_pose.dataset.file import Dataset
+from radar_pose.formats.radar_toml import radar_from_table, radar_table
+from radar_pose.models.build import build_network
+from radar_pose.models.network import Design, Network
+from radar_pose.models.recipes import RECIPES
+from radar_pose.radar import Radar
+
+KIND = "radar_pose.run"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`dataset` is a path from the run's folder. `test` and `validate` name what was held out of it."""
+
+    design: Design
+    plan: Plan
+    sensing: Sensing
+    simulated: bool
+    dataset: str
+    fingerprint: str
+    test: tuple[str, ...]
+    validate: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The network has its best weights. `sigma_m` is each joint's RMS error on the validation data."""
+
+    folder: Path
+    settings: Settings
+    record: runs.Record
+    network: Network
+    sigma_m: np.ndarray
+
+    def figures(self) -> dict[str, Any]:
+        recipe, best, last = self.settings.design.recipe, self.record.best, self.record.history[-1]
+        return {
+            "model": recipe.model,
+            "parameters": self.network.parameter_count,
+            "published_parameters": recipe.published_parameters,
+            "steps": last.step,
+            "training_s": last.elapsed_s,
+            "validation_mpjpe_mm": best and best.error,
+            "simulated": self.settings.simulated,
+            "run": self.folder,
+        }
+
+    def check_radar(self, radar: Radar) -> None:
+        """Antennas' gains may differ, since they are corrections."""
+        if not (trained := self.settings.sensing.radar):
+            raise InputError(f"{self.folder} was trained on points that another program made. Give a training set.")
+        ours, theirs = (radar_table(_ungained(each.sensed)) for each in (radar_from_table(trained), radar))
+        if differing := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
+            listed = "; ".join(f"{key} is {theirs.get(key)}, not {ours.get(key)}" for key in differing)
+            raise InputError(
+                f"its radar is not the one that {self.folder} was trained on: {listed}. Train on this one."
+            )
+
+    def check_dataset(self, dataset: Dataset) -> None:
+        ours, theirs = self.settings.sensing, dataset.contents.sensing
+        if ours.radar and theirs.radar:
+            self.check_radar(radar_from_table(theirs.radar))
+        differing = [each.name for each in fields(Sensing) if getattr(ours, each.name) != getattr(theirs, each.name)]
+        if ours.radar and theirs.radar and "radar" in differing:
+            differing.remove("radar")
+        if differing := differing + ["skeleton"] * (dataset.contents.skeleton != self.settings.design.skeleton):
+            raise InputError(
+                f"it differs in its {', '.join(differing)} from what {self.folder} was trained on. "
+                "Give the environment itself, which is then processed alike."
+            )
+
+
+def _ungained(radar: Radar) -> Radar:
+    return replace(radar, antennas=replace(radar.antennas, gains=None))
+
+
+def load_run(folder: Path | str) -> Run:
+    """An unfinished run gives its best weights so far."""
+    folder = Path(folder)
+    record = runs.read_record(folder, KIND)
+    if not record.best:
+        raise InputError(f"{folder}: has no weights yet. Run its `radar-pose train` command again.")
+    with reading(folder / runs.RECORD):
+        settings = msgspec.convert(record.settings, Settings)
+        if settings.design.recipe.model not in RECIPES:
+            raise InputError(f"its model {settings.design.recipe.model!r} is not in this release. Upgrade mocap.")
+    network = build_network(settings.design).eval()
+    return Run(folder, settings, record, network, np.array(load_weights(network, folder / runs.WEIGHTS)["sigma_m"]))

@@ -1,0 +1,55 @@
+"""The training set that a path stands for, built if need be."""
+
+from pathlib import Path
+
+from mocap.kit import Progress, unreported
+from mocap.kit.files import RESULT_NAME, visible_entries
+from radar_pose.dataset.build import build_dataset, simulate_dataset
+from radar_pose.dataset.file import NAME, Dataset, open_dataset
+from radar_pose.formats import mars, radar_toml
+from radar_pose.formats.folders import RADAR_FOLDER, find_scenes
+
+RUNS = Path("runs")
+
+_SIMULATED_SCENES, _SIMULATED_S = 8, 30
+
+
+def holds_data(folder: Path) -> bool:
+    scenes = any((each / RADAR_FOLDER).is_dir() for each in visible_entries(folder))
+    return (
+        scenes or any((folder / name).is_file() for name in (NAME, mars.BUILT_NAME)) or bool(mars.find_subjects(folder))
+    )
+
+
+def dataset_at(source: Path | None, cache: Path = RUNS, progress: Progress = unreported) -> Dataset:
+    """Sets of MARS and of the simulator are kept in `cache`; an environment's is its own dataset.h5, kept fresh."""
+    if source is None:
+        path = cache / "simulated.h5"
+        return (
+            open_dataset(path)
+            if path.exists()
+            else simulate_dataset(path, _SIMULATED_SCENES, _SIMULATED_S, progress=progress)
+        )
+    if not source.is_dir():
+        return open_dataset(source)
+    if mars.find_subjects(source):
+        return build_dataset(source, cache / mars.BUILT_NAME).dataset
+    if not any((each / RADAR_FOLDER).is_dir() for each in (source, *visible_entries(source))):
+        return open_dataset(next(filter(Path.exists, [source / mars.BUILT_NAME]), source / NAME))
+    environment, scenes = find_scenes(source)
+    if not (environment / NAME).exists():
+        return build_dataset(source, progress=progress).dataset
+    old = open_dataset(environment)
+    inputs = [
+        environment / radar_toml.NAME,
+        *(scene / name for scene in scenes for name in (RESULT_NAME, "scene.toml")),
+    ]
+    inputs += [path for scene in scenes for path in visible_entries(scene / RADAR_FOLDER) if path.suffix != ".h5"]
+    same = {take.scene for take in old.contents.takes} == {scene.resolve().name for scene in scenes}
+    if same and all(path.stat().st_mtime <= old.path.stat().st_mtime for path in inputs if path.exists()):
+        return old
+    old.file.close()
+    processing = old.contents.sensing.processing
+    return build_dataset(
+        source, None, *old.contents.held_out, processing.clutter if processing else None, progress
+    ).dataset

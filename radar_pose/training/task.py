@@ -1,0 +1,86 @@
+"""Random clips of a training set, drawn on the device, so that no step waits for loading."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mocap import InputError
+from radar_pose.dataset.contents import Take
+from radar_pose.dataset.file import Dataset, open_dataset
+from radar_pose.models.network import Network
+from radar_pose.training.examples import distances_m, estimate, features_of, labels_of, stored_blocks
+
+_RADAR_ERROR_M = 0.04  # A label much better than this is as good as exact.
+
+
+class PoseTask:
+    error_name = "error (mm)"
+
+    def __init__(self, network: Network, dataset: Dataset, takes: Sequence[Take]) -> None:
+        self.network, self._path = network, Path(dataset.path)
+        self._training, self._validation = (
+            [take for take in takes if take.split == split] for split in ("train", "validate")
+        )
+        self._validation_m = labels_of(dataset, self._validation)
+        if not np.isfinite(self._validation_m).any():
+            raise InputError(
+                f"{dataset.path}: no validation frame has one person alone. Name other scenes with --validate."
+            )
+
+    def set_up(self, device: torch.device, compiled: bool) -> None:
+        dataset, network, takes = open_dataset(self._path), self.network, self._training
+        self._features = self._loaded(dataset, takes)
+        self._validation_features = self._loaded(dataset, self._validation).split(list(map(len, self._validation)))
+        labels_m, sigma_m = labels_of(dataset, takes), np.nan_to_num(labels_of(dataset, takes, "sigma_m"))
+        weights = np.isfinite(labels_m[..., 0]) / np.hypot(
+            1, network.design.recipe.weigh_sigma * sigma_m / _RADAR_ERROR_M
+        )
+        lengths = np.array(list(map(len, takes)))
+        ends = np.cumsum(lengths).repeat(lengths)
+        arrays = (
+            np.nan_to_num(labels_m),
+            weights.astype("f4"),
+            np.flatnonzero(weights.any(1)),
+            ends - lengths.repeat(lengths),
+            ends - 1,
+        )
+        self._labels_m, self._weights, self._labelled, self._first, self._last = (
+            torch.from_numpy(each).to(device) for each in arrays
+        )
+        self._loss = torch.compile(network.loss) if compiled else network.loss
+
+    def _loaded(self, dataset: Dataset, takes: Sequence[Take]) -> Tensor:
+        blocks = (block for take in takes for block in stored_blocks(dataset, take, self.network.arrays))
+        whole, filled = torch.empty(0), 0
+        for part in features_of(self.network, blocks):
+            whole = whole if filled else part.new_empty(sum(map(len, takes)), *part.shape[1:])
+            whole[filled : (filled := filled + len(part))] = part
+        return whole
+
+    def batch(self, clips: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Clips stay within their take, by repeating its ends."""
+        device = self._labelled.device
+        drawn = self._labelled[torch.randint(len(self._labelled), (clips, 1), device=device)]
+        offsets, scored = self.network.offsets(clips, device)
+        rows = (drawn + offsets).clamp(self._first[drawn], self._last[drawn])
+        weights = self._weights[rows[:, scored]] * (rows == drawn + offsets)[:, scored, None]
+        return (
+            self._features.index_select(0, rows.flatten()).unflatten(0, rows.shape),
+            self._labels_m[rows[:, scored]],
+            weights,
+        )
+
+    def loss(self, processes: int) -> Tensor:
+        return self._loss(*self.batch(max(self.network.design.recipe.batch // processes, 2)))
+
+    def validate(self) -> tuple[float, Any]:
+        """The notes are each joint's RMS error, which predictions give as their sigma."""
+        found_m = np.concatenate([estimate(self.network, each.split(256)) for each in self._validation_features])
+        known = np.isfinite(self._validation_m[..., 0])
+        errors_m = np.where(known, distances_m(found_m, self._validation_m, self.network.gives_3d), 0)
+        sigma_m = np.sqrt((errors_m**2).sum(0) / known.sum(0).clip(1))
+        return 1e3 * float(errors_m.sum() / known.sum()), {"sigma_m": sigma_m.round(4).tolist()}

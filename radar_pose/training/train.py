@@ -1,0 +1,103 @@
+"""From a training set to a run."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mocap.kit import Progress, located, unreported
+from mocap.kit.files import fingerprint
+from mocap.learn import runs
+from mocap.learn.hardware import Hardware
+from mocap.learn.plan import Plan, warm_restarts
+from radar_pose.dataset.contents import Take
+from radar_pose.dataset.file import Dataset
+from radar_pose.dataset.splits import split_takes
+from radar_pose.models.build import build_network
+from radar_pose.models.recipes import DEFAULT_MODEL, Recipe, recipe_for
+from radar_pose.training.examples import design_for
+from radar_pose.training.run import KIND, Run, Settings, load_run
+from radar_pose.training.sources import RUNS, dataset_at
+from radar_pose.training.task import PoseTask
+
+# Compiling takes a minute or two, which shorter runs do not win back.
+_COMPILED_MINUTES, _COMPILED_STEPS = 10, 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A run that has its folder, and is still to be trained or resumed."""
+
+    dataset: Dataset
+    settings: Settings
+    takes: tuple[Take, ...]
+    folder: Path
+
+    @classmethod
+    def planned(
+        cls,
+        dataset: Dataset,
+        recipe: Recipe,
+        output: Path | None = None,
+        test: Sequence[str] = (),
+        validate: Sequence[str] = (),
+        minutes: float | None = None,
+        seed: int = 0,
+    ) -> "Training":
+        """Without names to hold out, the set's own hold."""
+        contents = dataset.contents
+        test, validate = (test, validate) if test else (contents.held_out[0], validate or contents.held_out[1])
+        with located(dataset.path):
+            takes = split_takes(contents.takes, test, validate, contents.sensing.frame_period_s)
+        training = [take for take in takes if take.split == "train"]
+        plan, default = _plan(recipe, sum(map(len, training)), minutes, seed), RUNS / recipe.model
+        settings = Settings(
+            design_for(recipe, dataset, training),
+            plan,
+            contents.sensing,
+            contents.simulated,
+            os.path.relpath(dataset.path.resolve(), (output or default).resolve()),
+            fingerprint(dataset.path),
+            tuple(test),
+            tuple(validate),
+        )
+        return cls(dataset, settings, takes, runs.claim_folder(output, default, KIND, settings))
+
+    def run(
+        self, hardware: Hardware, report: Callable[[runs.Check], None] | None = None, progress: Progress = unreported
+    ) -> Run:
+        from mocap.learn.trainer import fit
+
+        design, plan = self.settings.design, self.settings.plan
+        long = plan.minutes >= _COMPILED_MINUTES if plan.minutes else plan.steps >= _COMPILED_STEPS
+        task = PoseTask(build_network(design, plan.seed), self.dataset, self.takes)
+        fit(task, plan, hardware, self.folder, KIND, long, report, progress)
+        return load_run(self.folder)
+
+
+def _plan(recipe: Recipe, frames: int, minutes: float | None, seed: int) -> Plan:
+    steps = recipe.steps or math.ceil(recipe.epochs * frames / recipe.batch / (recipe.clip if recipe.ours else 1))
+    plan = Plan(recipe.optimiser, recipe.rate, recipe.weight_decay, steps, minutes, seed=seed)
+    if recipe.ours:
+        return replace(plan, warm_up=0.05, betas=(0.9, 0.98), clip_norm=1.0)
+    # How many epochs some minutes hold is not known beforehand, so they are one cycle.
+    return plan if minutes else replace(plan, cycles=warm_restarts(steps * recipe.batch / frames))
+
+
+def train(
+    source: Path | str,
+    model: str = DEFAULT_MODEL,
+    output: Path | str | None = None,
+    test: Sequence[str] = (),
+    validate: Sequence[str] = (),
+    minutes: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    **changes: object,
+) -> Run:
+    """On an environment, a training set or MARS. `changes` are to the model's recipe, such as steps or causal."""
+    folder = Path(output) if output else None
+    dataset = dataset_at(Path(source), folder.parent if folder else RUNS)
+    recipe = recipe_for(model, "range_azimuth" in dataset).changed(**changes)
+    return Training.planned(dataset, recipe, folder, test, validate, minutes, seed).run(Hardware.chosen(device))
