@@ -1,10 +1,7 @@
 """What to train on, and how to get the most from it."""
 
-import importlib.util
-import os
-import shutil
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -38,10 +35,8 @@ class Hardware:
         return "bf16-mixed" if native and not self.plain else "32-true"
 
     @property
-    def can_compile(self) -> bool:
-        """On processors it gains nothing. On a GPU it takes Triton, and a C compiler for that."""
-        tools = importlib.util.find_spec("triton") and shutil.which(os.environ.get("CC", "gcc"))
-        return self.kind == "cuda" and not self.plain and bool(tools)
+    def graphs(self) -> bool:
+        return self.kind == "cuda" and self.processes == 1 and not self.plain
 
     def __str__(self) -> str:
         name = torch.cuda.get_device_name() if self.kind == "cuda" else "CPU"
@@ -49,8 +44,33 @@ class Hardware:
         return f"{f'{self.processes} x ' * (self.processes > 1)}{name}, {numbers}"
 
 
-def channels_last(network: torch.nn.Module) -> None:
-    """Convolutions follow the layout of their weights."""
+def channels_last(network: torch.nn.Module, kind: str) -> None:
+    """Convolutions follow the layout of their weights. On a GPU, grouped ones in 3D are much slower in this one."""
+    if kind == "cuda" and any(isinstance(each, torch.nn.Conv3d) and each.groups > 1 for each in network.modules()):
+        return
     for weight in network.parameters():
         if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(weight.ndim):
             weight.data = torch.empty_like(weight, memory_format=layout).copy_(weight.data)
+
+
+class _Loss(torch.nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *batch: torch.Tensor) -> torch.Tensor:
+        return self.network.loss(*batch)
+
+
+def graphed_loss(network: torch.nn.Module, batch: tuple[torch.Tensor, ...]) -> Any:
+    """The network's `loss` and its gradient as CUDA graphs, for batches shaped like this one, in the present precision.
+
+    Networks this small otherwise leave a GPU waiting for Python to launch each kernel.
+    """
+    before = {name: each.clone() for name, each in network.state_dict().items()}
+    with torch.autocast(
+        "cuda", torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda"), cache_enabled=False
+    ):
+        loss = torch.cuda.make_graphed_callables(_Loss(network), tuple(each.clone() for each in batch))
+    network.load_state_dict(before)  # Warming up moves the running means.
+    return loss

@@ -21,7 +21,7 @@ from lightning.pytorch.strategies import DDPStrategy
 from mocap.errors import InputError
 from mocap.learn import runs
 from mocap.learn.curves import draw_curves
-from mocap.learn.hardware import Hardware, channels_last
+from mocap.learn.hardware import Hardware, channels_last, graphed_loss
 from mocap.learn.plan import Plan
 from mocap.learn.runs import Check, Record
 from mocap.learn.weights import load_state, save_state, save_weights
@@ -37,26 +37,23 @@ class Task(Protocol):
     network: Any
     error_name: str
 
-    def set_up(self, device: torch.device, compiled: bool) -> None: ...
+    def set_up(self, device: torch.device) -> None: ...
 
-    def loss(self, processes: int) -> torch.Tensor:
-        """Of one process's share of a random batch."""
+    def batch(self, processes: int) -> tuple[torch.Tensor, ...]:
+        """One process's share of a random batch, always of one shape, for the network's method `loss`."""
 
     def validate(self) -> tuple[float, Any]:
         """The error, and notes to keep with the weights if it is the least so far."""
 
 
 class _Lessons(LightningModule):
-    def __init__(
-        self, task: Task, plan: Plan, hardware: Hardware, compiled: bool, folder: Path, record: Record
-    ) -> None:
+    def __init__(self, task: Task, plan: Plan, hardware: Hardware, folder: Path, record: Record) -> None:
         super().__init__()
-        self.network, self._task, self._plan, self._hardware, self._compiled = (
+        self.network, self._task, self._plan, self._hardware = (
             task.network,
             task,
             plan,
             hardware,
-            compiled,
         )
         self._folder, self._record = folder, record
         self._step, self._elapsed_s, self._losses = 0, 0.0, list[torch.Tensor]()
@@ -80,7 +77,11 @@ class _Lessons(LightningModule):
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._plan.clip_norm)
 
     def on_train_start(self) -> None:
-        self._task.set_up(self.device, self._compiled)
+        self._task.set_up(self.device)
+        self._loss = self.network.loss
+        if self._hardware.graphs:
+            with self.trainer.precision_plugin.train_step_context():
+                self._loss = graphed_loss(self.network, self._task.batch(1))
         self._saved_s = self._last_s = time.perf_counter()
 
     def on_train_batch_start(self, batch: Any, index: int) -> None:
@@ -93,8 +94,8 @@ class _Lessons(LightningModule):
             group["lr"] = self._plan.rate_at(self._done)
 
     def training_step(self, batch: Any) -> torch.Tensor:
-        loss = self._task.loss(self._hardware.processes)
-        self._losses.append(loss.detach())
+        loss = self._loss(*self._task.batch(self._hardware.processes))
+        self._losses.append(loss.detach().clone())
         return loss
 
     def on_train_batch_end(self, outputs: Any, batch: Any, index: int) -> None:
@@ -165,15 +166,14 @@ def fit(
     hardware: Hardware,
     folder: Path,
     kind: str,
-    compiled: bool = False,
     report: Callable[[Check], None] | None = None,
     progress: Progress = unreported,
 ) -> Record:
     """Trains or resumes a claimed run. Several processes need a picklable `report`, and tell no `progress`."""
     if not (record := runs.read_record(folder, kind)).finished:
         if not hardware.plain:
-            channels_last(task.network)
-        lessons = _Lessons(task, plan, hardware, compiled and hardware.can_compile, folder, record)
+            channels_last(task.network, hardware.kind)
+        lessons = _Lessons(task, plan, hardware, folder, record)
         lessons.report, lessons.progress = report, progress if hardware.processes == 1 else unreported
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
             _hush()

@@ -21,7 +21,8 @@ def _load(folder: Path) -> "Run":
     from radar_pose.training.run import load_run
 
     run = load_run(folder)
-    channels_last(run.network.to(Hardware.chosen().kind))
+    kind = Hardware.chosen().kind
+    channels_last(run.network.to(kind), kind)
     return run
 
 

@@ -91,7 +91,7 @@ class LimbNet(Network):
             ],
             -1,
         )
-        return torch.where(flipped[..., None, None], poses_m[:, :, self.other_side], poses_m)
+        return torch.where(flipped[..., None, None], poses_m.index_select(2, self.other_side), poses_m)
 
     def forward(self, features: Tensor) -> Tensor:
         clips, mirror = features.shape[0], self.design.recipe.mirror

@@ -31,7 +31,7 @@ class PoseTask:
                 f"{dataset.path}: no validation frame has one person alone. Name other scenes with --validate."
             )
 
-    def set_up(self, device: torch.device, compiled: bool) -> None:
+    def set_up(self, device: torch.device) -> None:
         dataset, network, takes = open_dataset(self._path), self.network, self._training
         self._features = self._loaded(dataset, takes)
         self._validation_features = self._loaded(dataset, self._validation).split(list(map(len, self._validation)))
@@ -51,7 +51,6 @@ class PoseTask:
         self._labels_m, self._weights, self._labelled, self._first, self._last = (
             torch.from_numpy(each).to(device) for each in arrays
         )
-        self._loss = torch.compile(network.loss) if compiled else network.loss
 
     def _loaded(self, dataset: Dataset, takes: Sequence[Take]) -> Tensor:
         blocks = (block for take in takes for block in stored_blocks(dataset, take, self.network.arrays))
@@ -61,9 +60,9 @@ class PoseTask:
             whole[filled : (filled := filled + len(part))] = part
         return whole
 
-    def batch(self, clips: int) -> tuple[Tensor, Tensor, Tensor]:
+    def batch(self, processes: int) -> tuple[Tensor, Tensor, Tensor]:
         """Clips stay within their take, by repeating its ends."""
-        device = self._labelled.device
+        device, clips = self._labelled.device, max(self.network.design.recipe.batch // processes, 2)
         drawn = self._labelled[torch.randint(len(self._labelled), (clips, 1), device=device)]
         offsets, scored = self.network.offsets(clips, device)
         rows = (drawn + offsets).clamp(self._first[drawn], self._last[drawn])
@@ -73,9 +72,6 @@ class PoseTask:
             self._labels_m[rows[:, scored]],
             weights,
         )
-
-    def loss(self, processes: int) -> Tensor:
-        return self._loss(*self.batch(max(self.network.design.recipe.batch // processes, 2)))
 
     def validate(self) -> tuple[float, Any]:
         """The notes are each joint's RMS error, which predictions give as their sigma."""

@@ -21,9 +21,6 @@ from radar_pose.training.run import KIND, Run, Settings, load_run
 from radar_pose.training.sources import RUNS, dataset_at
 from radar_pose.training.task import PoseTask
 
-# Compiling takes a minute or two, which shorter runs do not win back.
-_COMPILED_MINUTES, _COMPILED_STEPS = 10, 10_000
-
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -70,9 +67,8 @@ class Training:
         from mocap.learn.trainer import fit
 
         design, plan = self.settings.design, self.settings.plan
-        long = plan.minutes >= _COMPILED_MINUTES if plan.minutes else plan.steps >= _COMPILED_STEPS
         task = PoseTask(build_network(design, plan.seed), self.dataset, self.takes)
-        fit(task, plan, hardware, self.folder, KIND, long, report, progress)
+        fit(task, plan, hardware, self.folder, KIND, report, progress)
         return load_run(self.folder)
 
 

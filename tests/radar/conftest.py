@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import mocap
-from radar_pose import align_scenes, build_dataset, open_scenes
+from radar_pose import align_scenes, build_dataset, open_scenes, train
 from radar_pose.alignment import store_alignment
 from radar_pose.cli import main
 from radar_pose.simulate.environment import simulate_environment
@@ -41,3 +41,9 @@ def own_lab(lab, tmp_path):
 
     path, ignore = type(lab), shutil.ignore_patterns("dataset.*")
     return shutil.copytree(lab, tmp_path / "lab", ignore=ignore, copy_function=lambda a, b: copy(path(a), path(b)))
+
+
+@pytest.fixture(scope="session")
+def trained(lab, tmp_path_factory):
+    """A short run of the default network."""
+    return train(lab, output=tmp_path_factory.mktemp("runs") / "run", steps=120)

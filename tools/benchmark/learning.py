@@ -32,9 +32,10 @@ def mars(data: Path, scratch: Path) -> Iterator[Row]:
     for causal in (False, True):
         found, _ = scored(f"parts-{causal}", "test", causal)
         axes_cm = found["axis_error_cm"]
+        listed = ", ".join(f"{each:.2f}" for each in axes_cm)
         yield (
             f"validate to test{', causal' * causal}",
-            f"{np.mean(axes_cm):.2f} cm per axis ({', '.join(f'{each:.2f}' for each in axes_cm)}), {found['mpjpe_mm']:.1f} mm",
+            f"{np.mean(axes_cm):.2f} cm per axis ({listed}), {found['mpjpe_mm']:.1f} mm",
             f"mean pose {found['mean_pose_mpjpe_mm']:.0f} mm",
             "" if causal else goal("2.9 cm", np.mean(axes_cm) <= 2.9),
         )
