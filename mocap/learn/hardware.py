@@ -1,5 +1,6 @@
 """What to train on, and how to get the most from it."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -67,6 +68,8 @@ def graphed_loss(network: torch.nn.Module, batch: tuple[torch.Tensor, ...]) -> A
 
     Networks this small otherwise leave a GPU waiting for Python to launch each kernel.
     """
+    # The graph keeps its warm-up's stream for the weights, which is how PyTorch builds it, and sound.
+    warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
     before = {name: each.clone() for name, each in network.state_dict().items()}
     with torch.autocast(
         "cuda", torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda"), cache_enabled=False

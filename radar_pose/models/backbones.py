@@ -5,7 +5,7 @@ from functools import partial
 
 from torch import nn
 
-from radar_pose.models.blocks import Activation, Dense, Mean, Residual, conv, factored, halving
+from radar_pose.models.blocks import Activation, Conv, Dense, Mean, Residual, conv, factored, halving
 
 _WIDTHS = (8, 16, 32, 64)
 _DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}
@@ -63,12 +63,12 @@ def densenet(depth: int, act: Activation) -> list[nn.Module]:
     layers, channels = _stem(act), _WIDTHS[0]
     for stage in range(3):
         for _ in range((depth - 4) // 6):
-            narrow, grow = conv(channels, 4 * _GROWTH, 1, 1, act), nn.Conv3d(4 * _GROWTH, _GROWTH, 3, 1, 1, bias=False)
+            narrow, grow = conv(channels, 4 * _GROWTH, 1, 1, act), Conv(4 * _GROWTH, _GROWTH, 3, 1, 1, bias=False)
             layers.append(Dense(nn.BatchNorm3d(channels), act(), narrow, grow))
             channels += _GROWTH
         layers += [nn.BatchNorm3d(channels), act()]
         if stage < 2:
-            layers += [nn.Conv3d(channels, channels := channels // 2, 1, bias=False), halving()]
+            layers += [Conv(channels, channels := channels // 2, 1, bias=False), halving()]
     return [*layers, Mean(2, 3, 4)]
 
 
@@ -107,7 +107,7 @@ def posecapture(act: Activation, frames: int) -> list[nn.Module]:
 
 def mm_pose(act: Activation, channels: int = 1) -> list[nn.Module]:
     sizes = zip((channels, 16, 32), (16, 32, 64), strict=True)
-    return [each for size in sizes for each in (nn.Conv3d(*size, (1, 3, 3), padding=(0, 1, 1)), act(), nn.Dropout(0.2))]
+    return [each for size in sizes for each in (Conv(*size, (1, 3, 3), padding=(0, 1, 1)), act(), nn.Dropout(0.2))]
 
 
 POOLED: dict[str, Callable[[Activation], list[nn.Module]]] = {

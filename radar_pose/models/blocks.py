@@ -1,9 +1,11 @@
 """The few pieces that the thesis's networks are made of."""
 
+import operator
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 Size = int | tuple[int, ...]
 Activation = Callable[[], nn.Module]
@@ -17,6 +19,20 @@ ACTIVATIONS: dict[str, Activation] = {
 }
 
 
+class Conv(nn.Conv3d):
+    """On processors, PyTorch's kernels give garbage gradients, or crash, where a kernel overhangs its input."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not features.is_cpu or all(map(operator.ge, features.shape[2:], self.kernel_size)):
+            return super().forward(features)
+        weight, padding = self.weight, list[int]()
+        for axis, each in enumerate(map(int, self.padding), 2):
+            if features.shape[axis] == 1:  # Only the middle of the kernel meets anything.
+                weight, each = weight.narrow(axis, each, 1), 0
+            padding = [each, each, *padding]
+        return functional.conv3d(functional.pad(features, padding), weight, self.bias, self.stride, 0, 1, self.groups)
+
+
 def conv(
     given: int,
     made: int,
@@ -28,7 +44,7 @@ def conv(
 ) -> nn.Sequential:
     """Over time, range and angle, with batch normalisation. By default it pads to keep the size."""
     same = kernel // 2 if isinstance(kernel, int) else tuple(each // 2 for each in kernel)
-    layer = nn.Conv3d(given, made, kernel, stride, same if padding is None else padding, groups=groups, bias=False)  # type: ignore[arg-type]
+    layer = Conv(given, made, kernel, stride, same if padding is None else padding, groups=groups, bias=False)  # type: ignore[arg-type]
     nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
     return nn.Sequential(layer, nn.BatchNorm3d(made), *([act()] if act else []))
 

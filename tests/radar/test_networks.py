@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from mocap.learn.hardware import Hardware, channels_last
 from radar_pose import open_dataset
 from radar_pose.models.build import build_network, usual_parameters
 from radar_pose.models.recipes import RECIPES
@@ -51,6 +52,24 @@ def test_every_weight_of_every_network_learns(model, dataset):
     poses_m = estimate(network.eval(), [features(network, dataset, 2)])
     assert poses_m.shape == (2, 14, 3)
     assert np.isfinite(poses_m).all((0, 1)).tolist() == [True, network.gives_3d, True]
+
+
+@pytest.mark.parametrize(("model", "clip"), [("r3d-pose", 30), ("densenet40", 30), ("resnet18", 10)])
+def test_mixed_precision_gives_sound_gradients_where_clips_get_short(model, clip, dataset):
+    if Hardware("cpu").precision == "32-true":
+        pytest.skip("this processor has no bfloat16")
+    network = network_of(dataset, model, batch=4, clip=clip)
+    task, sizes = PoseTask(network, dataset, dataset.splits[:2]), []
+    task.set_up(torch.device("cpu"))
+    channels_last(network, "cpu")
+    for mixed in (False, True):
+        torch.manual_seed(0)
+        with torch.autocast("cpu", torch.bfloat16, mixed):
+            loss = network.loss(*task.batch(1))
+        sizes.append(
+            [float(each.norm()) for each in torch.autograd.grad(loss, [w for w in network.parameters() if w.ndim == 5])]
+        )
+    assert np.abs(np.log(np.divide(*sizes))).max() < 1.5
 
 
 @pytest.mark.parametrize("model", ["limbnet", "limbnet-points"])
