@@ -54,8 +54,12 @@ def _dataset(source: Path | None, cache: Path) -> tuple["Dataset", bool]:
 
 
 def _trained(training: "Training", hardware: "Hardware") -> "Run":
-    from mocap.learn.runs import RESUME
+    from mocap.learn.runs import RESUME, read_record
+    from radar_pose.training.run import KIND
 
+    if read_record(training.folder, KIND).finished:
+        _say(f"{training.folder} is already trained.")
+        return training.run(hardware)
     need("lightning.pytorch", "train")
     plan, counts = training.settings.plan, dict.fromkeys(("train", "validate", "test"), 0)
     for take in training.takes:

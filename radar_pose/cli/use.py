@@ -70,8 +70,7 @@ def evaluate(
     print(
         f"\nMPJPE {figures['mpjpe_mm']:.1f} mm, mean pose {figures['mean_pose_mpjpe_mm']:.1f}. Per axis in cm: {axes}"
     )
-    notes = {"validate": "The weights were chosen on these frames.", "all": "This is other data, so no split applies."}
-    print_remarks([notes[found.split]] if found.split in notes else [], [])
+    print_remarks(["The weights were chosen on these frames."] * (found.split == "validate"), [])
     print(f"Wrote {picture}")
 
 

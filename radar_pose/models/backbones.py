@@ -6,6 +6,7 @@ from functools import partial
 from torch import nn
 
 from radar_pose.models.blocks import Activation, Conv, Dense, Mean, Residual, conv, factored, halving
+from radar_pose.models.norm import Norm
 
 _WIDTHS = (8, 16, 32, 64)
 _DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}
@@ -64,9 +65,9 @@ def densenet(depth: int, act: Activation) -> list[nn.Module]:
     for stage in range(3):
         for _ in range((depth - 4) // 6):
             narrow, grow = conv(channels, 4 * _GROWTH, 1, 1, act), Conv(4 * _GROWTH, _GROWTH, 3, 1, 1, bias=False)
-            layers.append(Dense(nn.BatchNorm3d(channels), act(), narrow, grow))
+            layers.append(Dense(Norm(channels), act(), narrow, grow))
             channels += _GROWTH
-        layers += [nn.BatchNorm3d(channels), act()]
+        layers += [Norm(channels), act()]
         if stage < 2:
             layers += [Conv(channels, channels := channels // 2, 1, bias=False), halving()]
     return [*layers, Mean(2, 3, 4)]

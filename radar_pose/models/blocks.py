@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from radar_pose.models.norm import Norm
+
 Size = int | tuple[int, ...]
 Activation = Callable[[], nn.Module]
 
@@ -20,10 +22,19 @@ ACTIVATIONS: dict[str, Activation] = {
 
 
 class Conv(nn.Conv3d):
-    """On processors, PyTorch's kernels give garbage gradients, or crash, where a kernel overhangs its input."""
+    """Steps round two faults of PyTorch's kernels for processors."""
 
     def forward(self, features: Tensor) -> Tensor:
-        if not features.is_cpu or all(map(operator.ge, features.shape[2:], self.kernel_size)):
+        if not features.is_cpu:
+            return super().forward(features)
+        if self.groups == 1:
+            return self._without_overhang(features)
+        with torch.autocast("cpu", enabled=False):  # Grouped ones are three times slower in bfloat16.
+            return self._without_overhang(features.float()).to(features.dtype)
+
+    def _without_overhang(self, features: Tensor) -> Tensor:
+        """A kernel that is longer than its input gives garbage gradients, or crashes."""
+        if all(map(operator.ge, features.shape[2:], self.kernel_size)):
             return super().forward(features)
         weight, padding = self.weight, list[int]()
         for axis, each in enumerate(map(int, self.padding), 2):
@@ -46,7 +57,7 @@ def conv(
     same = kernel // 2 if isinstance(kernel, int) else tuple(each // 2 for each in kernel)
     layer = Conv(given, made, kernel, stride, same if padding is None else padding, groups=groups, bias=False)  # type: ignore[arg-type]
     nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
-    return nn.Sequential(layer, nn.BatchNorm3d(made), *([act()] if act else []))
+    return nn.Sequential(layer, Norm(made), *([act()] if act else []))
 
 
 def factored(given: int, made: int, stride: int, act: Activation, last: bool = False) -> nn.Sequential:

@@ -17,7 +17,7 @@ from radar_pose.dataset.contents import Take
 from radar_pose.dataset.file import Dataset, open_dataset
 from radar_pose.dataset.splits import named_takes, split_takes
 from radar_pose.training.examples import distances_m, estimate, features_of, labels_of, stored_blocks
-from radar_pose.training.run import Run
+from radar_pose.training.run import Run, take_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +65,15 @@ def poses_of(run: Run, dataset: Dataset, take: Take) -> np.ndarray:
 
 
 def held_out(run: Run, dataset: Dataset, names: Sequence[str] = (), split: str = "test") -> tuple[str, list[Take]]:
-    """Of the set that it was trained on, a split or named parts that it has not learnt from. Of another, all."""
+    """Of the set that it was trained on, a split. Of another, the scenes that it has not seen."""
     settings, takes = run.settings, dataset.contents.takes
     with located(dataset.path):
         run.check_dataset(dataset)
         named = [take for take in takes if take in named_takes(takes, names)] if names else list(takes)
         if fingerprint(dataset.path) != settings.fingerprint:
-            return "named" if names else "all", named
+            if not (unseen := [take for take in named if take_name(dataset, take) not in settings.seen]):
+                raise InputError(f"{run.folder} has learnt from all these scenes. Give others.")
+            return "unseen", unseen
         parts = split_takes(takes, settings.test, settings.validate, settings.sensing.frame_period_s)
         split = split if any(part.split == split for part in parts) else "validate"
         chosen = [part for part in parts if part.split == split and any(t.first <= part.first < t.end for t in named)]

@@ -12,7 +12,7 @@ from mocap.kit.files import reading
 from mocap.learn import runs
 from mocap.learn.plan import Plan
 from mocap.learn.weights import load_weights
-from radar_pose.dataset.contents import Sensing
+from radar_pose.dataset.contents import Sensing, Take
 from radar_pose.dataset.file import Dataset
 from radar_pose.formats.radar_toml import radar_from_table, radar_table
 from radar_pose.models.build import build_network
@@ -35,6 +35,7 @@ class Settings:
     fingerprint: str
     test: tuple[str, ...]
     validate: tuple[str, ...]
+    seen: tuple[str, ...]  # The `take_name`s that it learnt from or was chosen on.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,11 @@ class Run:
                 f"it differs in its {', '.join(differing)} from what {self.folder} was trained on. "
                 "Give the environment itself, which is then processed alike."
             )
+
+
+def take_name(dataset: Dataset, take: Take) -> str:
+    """It outlasts a rebuilding of the set."""
+    return f"{dataset.contents.source}/{take.subject}/{take.scene}"
 
 
 def _ungained(radar: Radar) -> Radar:

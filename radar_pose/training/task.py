@@ -18,13 +18,12 @@ _RADAR_ERROR_M = 0.04  # A label much better than this is as good as exact.
 
 
 class PoseTask:
-    error_name = "error (mm)"
-
     def __init__(self, network: Network, dataset: Dataset, takes: Sequence[Take]) -> None:
         self.network, self._path = network, Path(dataset.path)
         self._training, self._validation = (
             [take for take in takes if take.split == split] for split in ("train", "validate")
         )
+        self.error_name = f"error (mm{', simulated' * dataset.contents.simulated})"
         self._validation_m = labels_of(dataset, self._validation)
         if not np.isfinite(self._validation_m).any():
             raise InputError(

@@ -17,7 +17,7 @@ from radar_pose.dataset.splits import split_takes
 from radar_pose.models.build import build_network
 from radar_pose.models.recipes import DEFAULT_MODEL, Recipe, recipe_for
 from radar_pose.training.examples import design_for
-from radar_pose.training.run import KIND, Run, Settings, load_run
+from radar_pose.training.run import KIND, Run, Settings, load_run, take_name
 from radar_pose.training.sources import RUNS, dataset_at
 from radar_pose.training.task import PoseTask
 
@@ -58,6 +58,7 @@ class Training:
             fingerprint(dataset.path),
             tuple(test),
             tuple(validate),
+            tuple(dict.fromkeys(take_name(dataset, take) for take in takes if take.split != "test")),
         )
         return cls(dataset, settings, takes, runs.claim_folder(output, default, KIND, settings))
 

@@ -7,6 +7,7 @@ import torch
 from mocap.learn.hardware import Hardware, channels_last
 from radar_pose import open_dataset
 from radar_pose.models.build import build_network, usual_parameters
+from radar_pose.models.norm import Norm
 from radar_pose.models.recipes import RECIPES
 from radar_pose.training import examples
 from radar_pose.training.examples import design_for, estimate, features_of, stored_blocks
@@ -117,3 +118,20 @@ def test_no_clip_reaches_outside_its_training_take(model, dataset):
     assert set(times_s.flatten().tolist()) <= set(dataset["time_s"][:][examples.rows_of(training)].tolist())
     assert 0 <= times_s.diff().min() <= times_s.diff().max() < 0.06
     assert weights.any(-1).any(-1).all()
+
+
+@pytest.mark.parametrize("channels", [8, 18])
+@pytest.mark.parametrize(("dtype", "slack"), [(torch.float32, 1e-4), (torch.bfloat16, 0.02)])
+def test_the_folded_norm_equals_pytorch_s(channels, dtype, slack):
+    torch.manual_seed(0)
+    given, slope = (torch.randn(2, 8, 8, 32, 16, channels) + torch.randn(16, channels)).permute(0, 1, 5, 2, 3, 4)
+    results = []
+    for norm, kind in ((Norm(channels), dtype), (torch.nn.BatchNorm3d(channels), torch.float32)):
+        norm.weight.data = torch.linspace(-1, 2, channels)
+        features = given.to(kind).clone().requires_grad_()
+        normed = norm(features)
+        gradients = torch.autograd.grad(normed, [features, *norm.parameters()], slope.to(kind))
+        results.append([normed, *gradients, norm.running_mean, norm.running_var])
+    assert "Permute" in results[0][0].grad_fn.name()
+    for ours, theirs in zip(*results, strict=True):
+        assert (ours - theirs).norm() < slack * theirs.norm()
