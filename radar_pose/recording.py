@@ -81,7 +81,9 @@ def open_recording(
             raise InputError(
                 f"{paths[0]}: has no {NAME} or .cfg file near it. Give the radar's settings with --config."
             )
-        radar = load_radar(settings, board)
+        environment = None if config else environment_of(paths[0])
+        mounted = environment / NAME if environment and (environment / NAME).is_file() else None
+        radar = load_radar(settings, board, mounted)
     words = frame_bytes(radar) if paths[0].suffix.lower() == ".bin" else 1
     files = find_captures(paths[0], words) if len(paths) == 1 else {UNITS[0]: paths}
     crossed = (radar.crossed or "clockwise") if UNITS[1] in files else None

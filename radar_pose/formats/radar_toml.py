@@ -32,6 +32,7 @@ _SCALED = {
     "frame_period_ms": ("frame_period_s", 1e-3),
     "adc_start_us": ("adc_start_s", 1e-6),
 }
+_HARDWARE = ("board", "antennas", "lanes", "iq_order", "crossed")
 _PLAIN = ("samples", "loops", "range_bias_m", "real", "crossed", "lanes", "frames", "axes", "simulated")
 
 
@@ -73,15 +74,22 @@ class _Placement(msgspec.Struct, forbid_unknown_fields=True):
 _KEYS = (*_Settings.__struct_fields__, "board", "config", "placement", "version")
 
 
-def load_radar(path: Path | str | None = None, board: str | None = None) -> Radar:
-    """From our TOML or TI's .cfg. `board` replaces the file's; the board `xpective` needs no file."""
+def load_radar(path: Path | str | None = None, board: str | None = None, mounted: Path | None = None) -> Radar:
+    """From our TOML or TI's .cfg. `board` replaces the file's; the board `xpective` needs no file.
+
+    `mounted` is an environment's radar.toml, which tells a .cfg file's reader what hardware it was sent to.
+    """
     if path is None:
         return radar_from_table({}, board)
     path = Path(path)
+    with reading(mounted or path):
+        hardware = (
+            {key: each for key, each in _checked(read_toml(mounted)).items() if key in _HARDWARE} if mounted else {}
+        )
     with reading(path):
         text = read_bytes(path, _MAX_BYTES).decode()
         if is_ti_cfg(text) or path.suffix.lower() == ".cfg":
-            return radar_from_table(read_ti_cfg(text), board)
+            return radar_from_table(read_ti_cfg(text) | hardware, board)
         table = _checked(read_toml(path))
         if "config" in table:
             config = path.parent / str(table["config"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mocap import InputError
-from radar_pose import load_placement, load_radar
+from radar_pose import load_placement, load_radar, open_recording
 from radar_pose.formats.boards import boards
 from radar_pose.formats.radar_toml import save_placement, save_radar
 from radar_pose.placement import Placement
@@ -64,6 +64,15 @@ def test_a_60_ghz_board_must_be_named_or_described(load):
         load(text)
     named, described = load(text, "IWR6843ISK-ODS"), load(text + ODS)
     assert replace(named.antennas, spacing_m=None) == described.antennas
+
+
+def test_a_scene_s_commands_take_the_board_of_its_environment(tmp_path):
+    (folder := tmp_path / "walk/radar").mkdir(parents=True)
+    (folder / "profile.cfg").write_text(CFG.replace(" 77 ", " 60 "))
+    (tmp_path / "radar.toml").write_text('board = "iwr6843ods"\niq_order = "iq"')
+    np.save(folder / "azimuth.npy", np.zeros((32, 12, 128), complex))
+    radar = open_recording(tmp_path / "walk").radar
+    assert (radar.lines("elevation").shape, radar.q_first, radar.loops) == ((2, 4), False, 32)
 
 
 def test_a_measured_calibration_replaces_the_signs_of_the_board(load):
