@@ -87,7 +87,8 @@ def _columns(path: Path, names: list[str]) -> np.ndarray:
         places, parts = list(map(table.header.index, names)), []
         for block in table.blocks():
             parts.append(np.column_stack(list(map(block.numbers, places))))
-            block.require(np.isfinite(parts[-1][:, 0]), places[0], "a number")
+            for place, values in zip(places, parts[-1].T, strict=True):
+                block.require(np.isfinite(values), place, "a number")
         if not parts:
             raise InputError("has a header but no rows. Copy it again.")
         return np.concatenate(parts)

@@ -54,9 +54,12 @@ def open_xpective(path: Path, radar: Radar, unit: str) -> list[Array]:
         return arrays
     if len({each.frame for each in arrays}) < len(arrays):  # Such numbers are no frames'.
         arrays = [replace(each, frame=None) for each in chosen[0]]
-    steps = np.diff([each.time_s for each in arrays])
-    if np.isnan(steps).any():
-        return [replace(each, time_s=math.nan) for each in arrays]
+    times = np.array([each.time_s for each in arrays])
+    if np.isnan(times).all():
+        return arrays
+    if np.isnan(times).any():
+        raise InputError(f"cube {np.isnan(times).argmax()} has no time, and others do. Give each one a number.")
+    steps = np.diff(times)
     if (steps <= 0).any():
         raise InputError(
             f"the time of cube {np.argmax(steps <= 0) + 1} does not rise. Give the cubes in order of time."
@@ -99,7 +102,7 @@ def _arrays(
         for each in value:
             yield from _arrays(path, each, names, frame, time_s)
     elif isinstance(value, dict) and "__ndarray__" in value:
-        yield names, replace(_array(path, msgspec.convert(value, _Encoded)), frame=frame, time_s=time_s)
+        yield names, replace(_array(path, msgspec.convert(value, _Encoded, strict=False)), frame=frame, time_s=time_s)
     elif isinstance(value, dict):
         numbers = {key.lower(): each for key, each in value.items() if type(each) in (int, float)}
         time_s = next((float(numbers[key]) for key in _TIME_KEYS if key in numbers), time_s)

@@ -207,6 +207,11 @@ def test_cubes_anywhere_in_json(around, tmp_path):
         ("a.json", json.dumps(encoded(CUBES[0, :5])).encode(), r"shape \(5, 8, 128\).*\(16, 8, 128\)"),
         ("a.json", json.dumps(encoded(CUBES[0]) | {"dtype": "O"}).encode(), "type object"),
         ("a.json", json.dumps({"a": encoded(CUBES[0]), "b": encoded(CUBES[0])}).encode(), "several series"),
+        (
+            "a.json",
+            json.dumps([{"a": encoded(CUBES[0]), "time": each} for each in (1, None)]).encode(),
+            "1 has no time",
+        ),
         ("a.json", b'{"people": []}', "no __ndarray__"),
         ("a.json", b"[" * 100_000, "nested too deeply"),
         ("a.npy", b"\x80\x04a pickle", "no array of numbers"),
@@ -215,7 +220,7 @@ def test_cubes_anywhere_in_json(around, tmp_path):
         ("a.dat", bytes([2, 1, 4, 3, 6, 5, 8, 7]) * 9000, "serial output"),
         ("a.pcap", bytes.fromhex("d4c3b2a1 02000400 00000000 00000000 00000400 01000000"), "no UDP packets"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_other_files_are_named_for_what_they_are(name, content, message, tmp_path):
     (tmp_path / name).write_bytes(content)
