@@ -1,8 +1,10 @@
 """dataset.h5: a row for each radar frame, take after take."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import h5py
@@ -10,7 +12,7 @@ import msgspec
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.files import check_version, reading, replacing
+from mocap.kit.files import check_version, fingerprint, reading, replacing
 from radar_pose.dataset.contents import Contents, Take
 from radar_pose.dataset.splits import split_takes
 from radar_pose.formats.tables_h5 import Rows
@@ -28,6 +30,14 @@ class Dataset:
     contents: Contents
     splits: tuple[Take, ...]
     file: h5py.File = field(repr=False)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all its labels and settings, and samples of the rest."""
+        digest = hashlib.blake2b((fingerprint(self.path) + self.file.attrs["contents"]).encode(), digest_size=12)
+        for name in ("labels_m", "sigma_m", "time_s", "lost"):
+            digest.update(self.file[name][:].tobytes())
+        return digest.hexdigest()
 
     def __getitem__(self, name: str) -> h5py.Dataset:
         return self.file[name]

@@ -11,7 +11,6 @@ import numpy as np
 
 from mocap import InputError, Skeleton
 from mocap.kit import located
-from mocap.kit.files import fingerprint
 from radar_pose.dataset.build import build_dataset
 from radar_pose.dataset.contents import Take
 from radar_pose.dataset.file import Dataset, open_dataset
@@ -70,7 +69,7 @@ def held_out(run: Run, dataset: Dataset, names: Sequence[str] = (), split: str =
     with located(dataset.path):
         run.check_dataset(dataset)
         named = [take for take in takes if take in named_takes(takes, names)] if names else list(takes)
-        if fingerprint(dataset.path) != settings.fingerprint:
+        if dataset.fingerprint != settings.fingerprint:
             if not (unseen := [take for take in named if take_name(dataset, take) not in settings.seen]):
                 raise InputError(f"{run.folder} has learnt from all these scenes. Give others.")
             return "unseen", unseen
@@ -85,19 +84,14 @@ def held_out(run: Run, dataset: Dataset, names: Sequence[str] = (), split: str =
 def evaluate(run: Run, source: Path | str | None = None, names: Sequence[str] = (), split: str = "test") -> Evaluation:
     """By default on the run's own test split, or its validation split if it has none."""
     own = Path(os.path.normpath(run.folder.resolve() / run.settings.dataset))
-    if source is None and not (own.is_file() and fingerprint(own) == run.settings.fingerprint):
+    unchanged = own.is_file() and open_dataset(own).fingerprint == run.settings.fingerprint
+    if source is None and not unchanged:
         raise InputError(
             f"{own}: is gone or changed since {run.folder} was trained. Give it, or other data, after the run."
         )
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(source or own)
-        if (
-            path.is_dir()
-            and path.resolve() == own.parent
-            and own.is_file()
-            and fingerprint(own) == run.settings.fingerprint
-        ):
-            path = own
+        path = own if unchanged and path.resolve() == own.parent else path
         like = run.settings.sensing
         dataset = (
             build_dataset(path, Path(scratch, "set.h5"), like=like).dataset if path.is_dir() else open_dataset(path)

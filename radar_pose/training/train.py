@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mocap.kit import Progress, located, unreported
-from mocap.kit.files import fingerprint
 from mocap.learn import runs
 from mocap.learn.hardware import Hardware
 from mocap.learn.plan import Plan, warm_restarts
@@ -55,7 +54,7 @@ class Training:
             contents.sensing,
             contents.simulated,
             os.path.relpath(dataset.path.resolve(), (output or default).resolve()),
-            fingerprint(dataset.path),
+            dataset.fingerprint,
             tuple(test),
             tuple(validate),
             tuple(dict.fromkeys(take_name(dataset, take) for take in takes if take.split != "test")),

@@ -135,6 +135,7 @@ def test_another_environment_is_processed_as_the_run_s_was(trained, own_lab):
     other = radar_pose.build_dataset(own_lab / "scene03", clutter="mean").dataset
     with pytest.raises(InputError, match="differs in its processing"):
         radar_pose.evaluate(trained, other.path)
+    shutil.rmtree(own_lab / "scene02")
     ours, again = (radar_pose.evaluate(trained, *source).figures() for source in ([], [own_lab]))
     assert (again["split"], again["mpjpe_mm"]) == ("unseen", pytest.approx(ours["mpjpe_mm"]))
 
