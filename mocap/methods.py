@@ -1,8 +1,11 @@
 """The choices that commands offer. Light enough for the command line to import."""
 
 from enum import StrEnum
+from typing import TypeVar
 
 from mocap.errors import InputError
+
+Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class Method(StrEnum):
@@ -34,11 +37,11 @@ class Format(StrEnum):
     JSON = "json"
     PLY = "ply"
 
-    @classmethod
-    def named(cls, name: str) -> "Format":
-        if str(name).lower() not in list(cls):
-            raise InputError(f"there is no format {name!r}. Choose from {', '.join(cls)}.")
-        return cls(name.lower())
+
+def chosen(choices: type[Choice], name: str) -> Choice:
+    if str(name).lower() not in list(choices):
+        raise InputError(f"there is no {choices.__name__.lower()} {name!r}. Choose from {', '.join(choices)}.")
+    return choices(str(name).lower())
 
 
 DEFAULT_METHOD = Method.REFINED

@@ -14,7 +14,7 @@ MAX_FRAMES = 10_000_000
 _NO_FRAME = np.iinfo(np.int64).min
 _SAME_RATE = 5e-4  # Tells 30 from 29.97 frames a second, and not one 30 from another.
 _SAME_INSTANT = 0.02  # Of a frame period.
-_HOLE = 2.5  # Periods. One dropped frame is bridged; more is a hole.
+HOLE_PERIODS = 2.5  # One dropped frame is bridged; more is a hole.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Sampling:
         later = times_s - clock.times_s[after - 1] > clock.times_s[after] - times_s
         nearest, other = after - 1 + later, after - later
         off_s, step_s = times_s - clock.times_s[nearest], clock.times_s[other] - clock.times_s[nearest]
-        between = (off_s * step_s >= 0) & (np.abs(step_s) < _HOLE * period_s)
+        between = (off_s * step_s >= 0) & (np.abs(step_s) < HOLE_PERIODS * period_s)
         share = np.where(between & (np.abs(off_s) > _SAME_INSTANT * period_s), off_s / step_s, 0.0)
         return cls(
             np.where(between | (np.abs(off_s) <= period_s / 2), clock.frames[nearest], _NO_FRAME),

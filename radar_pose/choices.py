@@ -1,11 +1,6 @@
 """The choices that commands offer. This imports nothing heavy."""
 
 from enum import StrEnum
-from typing import TypeVar
-
-from mocap import InputError
-
-Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class Beamformer(StrEnum):
@@ -32,9 +27,3 @@ class RawFormat(StrEnum):
     PCAP = "pcap"
     JSON = "json"
     NPY = "npy"
-
-
-def chosen(choices: type[Choice], name: str) -> Choice:
-    if str(name).lower() not in list(choices):
-        raise InputError(f"there is no {choices.__name__.lower()} {name!r}. Choose from {', '.join(choices)}.")
-    return choices(str(name).lower())

@@ -8,7 +8,7 @@ import numpy as np
 from radar_pose.radar import Radar
 
 _BLOCK_SAMPLES = 1 << 18
-_MOST_LOST = 0.5
+MOST_LOST = 0.5
 
 # Once glibc has freed an allocation of this size, it keeps smaller ones for reuse. Without that, each block's arrays
 # come fresh from the kernel, which takes as long as transforming them.
@@ -49,7 +49,7 @@ class Frames:
 
     @property
     def usable(self) -> np.ndarray:
-        return self.lost <= _MOST_LOST
+        return self.lost <= MOST_LOST
 
 
 def block_frames(radar: Radar) -> int:

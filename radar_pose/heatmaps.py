@@ -17,7 +17,6 @@ from radar_pose.formats.tables_h5 import Rows
 from radar_pose.recording import Recording
 from radar_pose.signal.points import point_matrices
 from radar_pose.signal.processor import Processing, Processor
-from radar_pose.signal.spectra import mean_loop
 from radar_pose.threads import in_threads
 
 FORMAT = "radar_pose.heatmaps"
@@ -31,7 +30,7 @@ def processor_for(recording: Recording, processing: Processing, empty_room: Reco
     if processing.clutter is not Clutter.EMPTY_ROOM:
         return Processor(recording.radar, processing)
     room = empty_room or recording.empty_room()
-    still = {name: mean_loop(capture) for name, capture in room.captures.items()} if room else {}
+    still = room.mean_loops() if room else {}
     with located(recording.path):
         return Processor(recording.radar, processing, still)
 

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap import InputError, Poses
-from mocap.kit.maths import run_starts
-
-_HOLE = 2.5  # Frame periods. One dropped frame is bridged.
+from mocap.kit.maths import HOLE_PERIODS, run_starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +29,7 @@ class Motion:
         self._counts = np.diff(self._firsts, append=len(poses))
         self.most_people = int(self._counts.max())
         period_s, order = np.median(np.diff(self.times_s)), np.lexsort((poses.frame, poses.person))
-        joined = (np.diff(poses.person[order]) == 0) & (np.diff(poses.time_s[order]) < _HOLE * period_s)
+        joined = (np.diff(poses.person[order]) == 0) & (np.diff(poses.time_s[order]) < HOLE_PERIODS * period_s)
         before, self._after = np.arange(len(poses)), np.arange(len(poses))
         before[order[1:][joined]], self._after[order[:-1][joined]] = order[:-1][joined], order[1:][joined]
         span_s = np.maximum(poses.time_s[self._after] - poses.time_s[before], 1e-9)

@@ -12,7 +12,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from mocap import InputError, Skeleton
+from mocap import Skeleton
 from mocap.kit import Progress, unreported
 from mocap.kit.files import replacing, write_video
 from mocap.kit.maths import spread
@@ -23,11 +23,6 @@ from radar_pose.radar import AXES
 _SPAN_DB = 45.0
 _SAMPLED_FRAMES = 400
 _COLUMNS = 5
-
-
-def check_suffix(path: Path, *suffixes: str) -> None:
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"{path}: the suffix picks the picture's format. Use {' or '.join(suffixes)}.")
 
 
 def titled(title: str, simulated: bool, size: tuple[float, float]) -> Figure:

@@ -12,6 +12,7 @@ from mocap import InputError
 
 LIGHT_M_S = 299_792_458.0
 AXES = {"azimuth": 0, "elevation": 2}  # The coordinate whose share of the range is the sine of each angle.
+NEAREST_M = 0.4  # Nearer lies the leakage between antennas.
 MAX_ANTENNAS = 256
 MAX_FRAME_SAMPLES = 1 << 24
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from mocap import InputError
 from mocap.kit.files import read_toml, reading
 from radar_pose.formats.capture import Capture
@@ -12,6 +14,7 @@ from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.radar_toml import NAME, load_radar
 from radar_pose.frames import Frames, paired
 from radar_pose.radar import Radar
+from radar_pose.signal.spectra import mean_loop
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,10 @@ class Recording:
 
     def __iter__(self) -> Iterator[dict[str, Frames]]:
         return in_step(self.captures, self.radar)
+
+    def mean_loops(self) -> dict[str, np.ndarray]:
+        """What does not move, in each capture."""
+        return {name: mean_loop(capture) for name, capture in self.captures.items()}
 
     def empty_room(self) -> "Recording | None":
         """That of the environment it lies in."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mocap.errors import InputError
-from mocap.methods import Format, Linkage, Method
+from mocap.methods import Format, Linkage, Method, chosen
 from mocap.units import parse_length_m
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def model_choice(model: str | None, checkpoint: Path | None, finder: str | None)
 
 def parse_formats(texts: list[str] | None) -> list[Format]:
     names = [name.strip(" .").lower() for text in texts or ["trc,c3d,csv"] for name in text.split(",")]
-    return [Format.named(name) for name in dict.fromkeys(names)]
+    return [chosen(Format, name) for name in dict.fromkeys(names)]
 
 
 def parse_frames(text: str | None) -> tuple[float, float]:

@@ -58,9 +58,10 @@ def evaluate(
     pictures = [path for path in given if plot and path.suffix.lower() in (".png", ".pdf", ".svg")]  # --plot errors.png
     picture = output or (pictures[0] if pictures else Path("panoptic_errors.png") if plot else None)
     if picture:
-        from mocap.view.error_plots import check_suffix, save_error_plots
+        from mocap.formats.files import check_picture_suffix
+        from mocap.view.error_plots import save_error_plots
 
-        check_suffix(picture)
+        check_picture_suffix(picture)
     with progress("Evaluating") as show:
         opened = _open([path for path in given if path not in pictures], simulate)
         for sequence in opened:

@@ -15,7 +15,7 @@ from mocap.export.take import Take, clock_of
 from mocap.export.trc import write_trc
 from mocap.formats.files import refuse_overwrite, replacing, visible_entries
 from mocap.formats.poses3d import save_poses
-from mocap.methods import Format
+from mocap.methods import Format, chosen
 from mocap.poses import Poses
 from mocap.upright import Y_UP, z_up_from_world
 
@@ -45,7 +45,7 @@ def export_poses(
 
     `fill`, `fps` and `up` (the world's axis, as "-y") are for TRC, C3D and BVH. No file of `inputs` is replaced.
     """
-    folder, format, somebody = Path(folder), Format.named(format), np.flatnonzero(poses.present.any(1))
+    folder, format, somebody = Path(folder), chosen(Format, format), np.flatnonzero(poses.present.any(1))
     poses = poses if len(somebody) == len(poses) else poses[somebody]
     if not len(poses):
         raise InputError("there is nobody to export. Check --person and --frames.")

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -110,6 +110,12 @@ def fingerprint(path: Path, whole: bool = False) -> str:
                 file.seek(first)
                 digest.update(file.read(_SAMPLED_BYTES))
     return digest.hexdigest()
+
+
+def check_picture_suffix(path: Path, suffixes: Sequence[str] = (".png", ".pdf", ".svg")) -> None:
+    if path.suffix.lower() not in suffixes:
+        listed = (" or " if len(suffixes) == 2 else ", ").join(suffixes)
+        raise InputError(f"{path}: the suffix picks the picture's format. Use {listed}.")
 
 
 def refuse_overwrite(path: Path, inputs: Iterable[Path]) -> None:

@@ -3,6 +3,7 @@
 from mocap.errors import located
 from mocap.extras import need
 from mocap.lazy import lazily
+from mocap.methods import chosen
 from mocap.progress import Progress, unreported
 
-__all__ = ["Progress", "lazily", "located", "need", "unreported"]
+__all__ = ["Progress", "chosen", "lazily", "located", "need", "unreported"]

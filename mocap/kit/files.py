@@ -1,6 +1,7 @@
 """Reading and writing."""
 
 from mocap.formats.files import (
+    check_picture_suffix,
     check_version,
     decode_json,
     fingerprint,
@@ -16,13 +17,16 @@ from mocap.formats.files import (
 from mocap.formats.scene_folder import RESULT_NAME
 from mocap.formats.scene_toml import read_scene_settings
 from mocap.formats.tables import open_table
+from mocap.formats.timestamps import SUFFIX as TIMESTAMPS
 from mocap.formats.timestamps import read_timestamps, write_timestamps
 from mocap.formats.video import write_video
 from mocap.timeline import Clock
 
 __all__ = [
     "RESULT_NAME",
+    "TIMESTAMPS",
     "Clock",
+    "check_picture_suffix",
     "check_version",
     "decode_json",
     "fingerprint",

@@ -6,17 +6,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from mocap.errors import InputError
 from mocap.evaluate.metrics import Score
 from mocap.evaluate.published import THESIS_MEAN_CM, thesis_column
 from mocap.formats.files import replacing
-
-_SUFFIXES = (".png", ".pdf", ".svg")
-
-
-def check_suffix(path: Path) -> None:
-    if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{path}: the suffix picks the picture's format. Use {', '.join(_SUFFIXES)}.")
 
 
 def save_error_plots(path: Path, scores: Mapping[int, Score], cameras: int, title: str) -> None:

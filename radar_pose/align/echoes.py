@@ -8,13 +8,12 @@ import numpy as np
 from radar_pose.choices import Window
 from radar_pose.frames import Frames
 from radar_pose.motion import Motion
-from radar_pose.radar import Radar
+from radar_pose.radar import NEAREST_M, Radar
 from radar_pose.signal.points import Detector
 from radar_pose.signal.spectra import Transform
 from radar_pose.threads import in_threads
 
 _PER_FRAME = 12
-_NEAREST_M = 0.4
 _WEAKEST_DB = 25.0  # Below a frame's strongest, where most are ghosts.
 
 
@@ -32,7 +31,7 @@ class Echoes:
     def of_points(cls, time_s: np.ndarray, points: np.ndarray) -> "Echoes":
         """From a Detector's points, and the moment that each frame shows."""
         range_m, snr_db = np.sqrt(np.nansum(points[..., :3] ** 2, -1)), np.nan_to_num(points[..., 4])
-        snr_db[range_m < _NEAREST_M] = 0
+        snr_db[range_m < NEAREST_M] = 0
         frame, point = np.nonzero(snr_db > np.maximum(snr_db.max(1, keepdims=True) - _WEAKEST_DB, 0))
         kept, range_m = points[frame, point], range_m[frame, point]
         return cls(time_s[frame], range_m, kept[:, 3], kept[:, [0, 2]] / range_m[:, None], kept[:, 4])

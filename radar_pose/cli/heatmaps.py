@@ -38,9 +38,10 @@ def heatmaps(
     from radar_pose.signal.processor import Processing
 
     if picture:
-        from radar_pose.pictures import check_suffix, draw_heatmaps
+        from mocap.kit.files import check_picture_suffix
+        from radar_pose.pictures import draw_heatmaps
 
-        check_suffix(picture, ".png", ".mp4")
+        check_picture_suffix(picture, (".png", ".mp4"))
     clutter = Clutter.EMPTY_ROOM if empty_room else clutter
     how = Processing(
         method, window, clutter, angle_step, max_range_m=max_range, range_doppler=doppler, points=_POINTS * points

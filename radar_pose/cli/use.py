@@ -38,11 +38,11 @@ def evaluate(
 ) -> None:
     """Print each keypoint's error on the held-out frames, beside the mean pose's, and draw it."""
     run, picture = _load(folder), output or folder / "eval.png"
-    from radar_pose.pictures import check_suffix
+    from mocap.kit.files import check_picture_suffix
     from radar_pose.training.evaluate import evaluate
     from radar_pose.training.pictures import draw_evaluation
 
-    check_suffix(picture, ".png", ".pdf", ".svg")
+    check_picture_suffix(picture)
     found = evaluate(run, source, listed(test), "validate" if validation else "test")
     figures, model = run.figures() | found.figures(), run.settings.design.recipe.model
     scenes = ", ".join(found.scenes[:6]) + ", ..." * (len(found.scenes) > 6)

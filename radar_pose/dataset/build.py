@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from mocap import InputError
-from mocap.kit import Progress, located, unreported
+from mocap.kit import Progress, chosen, located, unreported
 from mocap.kit.files import refuse_overwrite
-from radar_pose.choices import Clutter, chosen
+from radar_pose.choices import Clutter
 from radar_pose.dataset.contents import Contents, Sensing
 from radar_pose.dataset.file import NAME, Dataset, open_dataset, writing
 from radar_pose.dataset.labelled import Source, processing_for, write_labelled
@@ -69,13 +69,13 @@ def build_dataset(
     given = like and like.processing
     removal = given.clutter if given else chosen(Clutter, clutter) if clutter else None
     room = scenes[0].recording.empty_room() if removal in (None, Clutter.EMPTY_ROOM) else None
-    still = {name: mean_loop(capture) for name, capture in room.captures.items()} if room else {}
-    processing = processing_for(radar, sources, placement, removal or (Clutter.EMPTY_ROOM if room else Clutter.MEAN))
+    still = room.mean_loops() if room else {}
+    removal = removal or (Clutter.EMPTY_ROOM if room else Clutter.MEAN)
     with located(environment):
-        processor = Processor(radar, given or processing, still)
+        processor = Processor(radar, given or processing_for(radar, sources, placement, removal), still)
     simulated, held_out = any(scene.simulated for scene in scenes), (tuple(test), tuple(validate))
     described = Contents(environment.resolve().name, simulated, SKELETON, like or Sensing(0.0), (), held_out)
-    agreement = write_labelled(path, sources, processor, placement, described, still, progress)
+    agreement = write_labelled(path, sources, processor, placement, described, progress)
     return Built(open_dataset(path), agreement, [each for scene in scenes for each in scene.recording.warnings])
 
 
@@ -101,7 +101,6 @@ def simulate_dataset(
         processor,
         room.placement,
         Contents("built-in motion", True, SKELETON, Sensing(0.0), ()),
-        still,
         progress,
     )
     return open_dataset(path)

@@ -60,7 +60,6 @@ def write_labelled(
     processor: Processor,
     placement: Placement,
     described: Contents,
-    empty_room: Mapping[str, np.ndarray] | None = None,
     progress: Progress = unreported,
 ) -> dict[str, float]:
     """Returns each scene's share of frames with brisk motion in which the strongest moving echo lies on a label.
@@ -92,8 +91,7 @@ def write_labelled(
         contents = replace(
             described, sensing=sensing, takes=takes, radar_from_world=rotation.tolist(), position_m=position_m.tolist()
         )
-        rooms = {f"empty_room/{name}": each for name, each in (empty_room or {}).items()}
-        writer.finish(contents, processor.axes | rooms)
+        writer.finish(contents, processor.axes)
     return agreement
 
 

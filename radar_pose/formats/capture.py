@@ -8,14 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.files import Clock, read_timestamps, reading
+from mocap.kit.files import TIMESTAMPS, Clock, read_timestamps, reading
 from radar_pose.formats.cubes import Cubes, open_npy
 from radar_pose.formats.dca1000 import Dca1000
 from radar_pose.formats.xpective import open_xpective
 from radar_pose.frames import Frames
 from radar_pose.radar import Radar
-
-TIMESTAMPS = ".timestamps.csv"
 
 _PART = re.compile(r"(.*?)(?:_raw)?_(\d{1,9})$", re.IGNORECASE)
 _OTHER_FILES = {b"PK\x03\x04": "an archive", b"\x89HDF": "HDF5", b"MATL": "MATLAB's", b"\x89PNG": "a picture"}
@@ -33,7 +31,6 @@ class Capture:
     """Iterate to get its `Frames` in blocks. `frames` and `warnings` are then complete.
 
     Times come from <name>.timestamps.csv beside it, else from the file itself, else from the frame period.
-    `stamped` says whether they come from a clock.
     """
 
     def __init__(self, paths: Sequence[Path], radar: Radar, unit: str = "azimuth") -> None:
@@ -44,7 +41,7 @@ class Capture:
         names = (name + TIMESTAMPS for name in (paths[0].stem, split_name(paths[0])[0]))
         self.timestamps = next(filter(Path.is_file, map(paths[0].with_name, names)), None)
         self._clock = read_timestamps(self.timestamps) if self.timestamps else None
-        self.expected_frames, self.stamped = self._reader.expected_frames, bool(self._clock)
+        self.expected_frames = self._reader.expected_frames
         self.frames, self.warnings = 0, list[str]()
 
     def __iter__(self) -> Iterator[Frames]:
@@ -53,7 +50,6 @@ class Capture:
         with reading(self.name):
             for block in self._reader:
                 times_s = _times_s(self._clock, block.frame) if self._clock else block.time_s.copy()
-                self.stamped |= bool(np.isfinite(times_s).any())
                 for row, frame in enumerate(block.frame.tolist()):
                     if np.isfinite(times_s[row]):
                         anchor = frame, times_s[row]

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from radar_pose.dataset.contents import STEPS_PER_DB
 from radar_pose.models.network import Design
+from radar_pose.radar import NEAREST_M
 
-_NEAREST_M = 0.4  # Nearer lies the leakage between antennas.
 _STEADYING_S = 0.2
 _PER_DB = math.log(10) / 10
 
@@ -87,11 +87,11 @@ class MapEncoder(Encoder):
         profile = power.sum(-1)
         azimuth_rad = (power * features[:, :, :, 1, 0]).sum(-1) / profile
         # Squared, so that the body outweighs its ghosts.
-        weights = ((profile - power.shape[-1]) * self.range_m**2 * (self.range_m > _NEAREST_M)) ** 2
+        weights = ((profile - power.shape[-1]) * self.range_m**2 * (self.range_m > NEAREST_M)) ** 2
         range_m, azimuth_rad = self.anchor(weights, self.range_m, azimuth_rad)
 
         nearest = ((range_m - self._first_m) / self._step_m).round()
-        range_m = (self._first_m + nearest * self._step_m).clamp(min=_NEAREST_M)
+        range_m = (self._first_m + nearest * self._step_m).clamp(min=NEAREST_M)
         cells = nearest.long()[..., None] + self._stride * (
             torch.arange(self._CELLS, device=features.device) - self._NEARER
         )
@@ -153,7 +153,7 @@ class PointEncoder(Encoder):
         there, has_x = (strength > 0).float(), (kind >= 0).float()
         if self.training:
             there = there * (torch.rand_like(there) > self._DROPPED)
-        weights = there * has_x * torch.exp(_PER_DB * strength) * far_m**2 * (far_m > _NEAREST_M)
+        weights = there * has_x * torch.exp(_PER_DB * strength) * far_m**2 * (far_m > NEAREST_M)
         range_m, azimuth_rad = self.anchor(weights, far_m, angle_rad)
         across_m, beyond_m = (angle_rad - azimuth_rad[..., None]) * far_m * has_x, far_m - range_m[..., None]
         places = 2 * across_m.clamp(-2, 2), 3 * beyond_m.clamp(-1.5, 1.5), 2 * z.clamp(-2, 2)

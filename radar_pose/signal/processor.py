@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap import InputError
-from radar_pose.choices import Beamformer, Clutter, Window, chosen
+from mocap.kit import chosen
+from radar_pose.choices import Beamformer, Clutter, Window
 from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import AXES, Radar
 from radar_pose.signal.beams import Beams

@@ -68,7 +68,7 @@ def held_out(run: Run, dataset: Dataset, names: Sequence[str] = (), split: str =
     settings, takes = run.settings, dataset.contents.takes
     with located(dataset.path):
         run.check_dataset(dataset)
-        named = [take for take in takes if take in named_takes(takes, names)] if names else list(takes)
+        named = sorted(named_takes(takes, names), key=lambda take: take.first) if names else list(takes)
         if dataset.fingerprint != settings.fingerprint:
             if not (unseen := [take for take in named if take_name(dataset, take) not in settings.seen]):
                 raise InputError(f"{run.folder} has learnt from all these scenes. Give others.")

@@ -10,6 +10,7 @@ from mocap import InputError
 from mocap.kit.maths import spread
 from radar_pose.dataset.contents import Take
 from radar_pose.dataset.file import Dataset
+from radar_pose.frames import MOST_LOST
 from radar_pose.models.network import Design, Grid, Network, Normalisation
 from radar_pose.models.recipes import Recipe
 from radar_pose.radar import AXES
@@ -25,7 +26,7 @@ def rows_of(takes: Sequence[Take]) -> np.ndarray:
 def labels_of(dataset: Dataset, takes: Sequence[Take], name: str = "labels_m") -> np.ndarray:
     """(row, joint, ...) of the one person. NaN where the frame is lost, or has nobody or several."""
     rows = rows_of(takes)
-    alone = ((dataset["person"][:] >= 0).sum(1) == 1) & (dataset["lost"][:] <= 0.5)
+    alone = ((dataset["person"][:] >= 0).sum(1) == 1) & (dataset["lost"][:] <= MOST_LOST)
     values = dataset[name][:, 0][rows]
     values[~alone[rows]] = np.nan
     return values

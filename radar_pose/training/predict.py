@@ -13,17 +13,19 @@ from radar_pose.choices import Clutter
 from radar_pose.dataset.file import Dataset
 from radar_pose.formats import radar_toml
 from radar_pose.formats.folders import environment_of, radar_folder
+from radar_pose.frames import MOST_LOST
 from radar_pose.heatmaps import processor_for
 from radar_pose.motion import Motion
 from radar_pose.placement import Placement
+from radar_pose.radar import NEAREST_M
 from radar_pose.recording import Recording, in_step
 from radar_pose.scenes import offsets_for
 from radar_pose.threads import in_threads
 from radar_pose.training.evaluate import held_out, poses_of
-from radar_pose.training.examples import estimate, features_of
+from radar_pose.training.examples import estimate, features_of, rows_of
 from radar_pose.training.run import Run
 
-_NEAREST_M, _CLEAR_DB, _MOVING_M_S = 0.4, 15.0, 0.15
+_CLEAR_DB, _MOVING_M_S = 15.0, 0.15
 _HEARD_WITHIN_S = 2.0
 _RATE_SLACK = 0.1
 
@@ -61,7 +63,7 @@ def predict(
             f"trained on one every {1e3 * sensing.frame_period_s:.1f}. Check its timestamps, or train anew."
         )
     first, end = (np.searchsorted(time_s[heard > 0], time_s + each * _HEARD_WITHIN_S) for each in (-1, 1))
-    if not (there := (end - first > 2) & (lost <= 0.5)).any():
+    if not (there := (end - first > 2) & (lost <= MOST_LOST)).any():
         raise InputError(
             f"{recording.path}: holds no echo of a person. Look at it with `radar-pose heatmaps --picture`."
         )
@@ -74,7 +76,7 @@ def predict_dataset(run: Run, dataset: Dataset) -> Poses:
     """Of the held-out takes, numbered by their rows, in the radar's frame like the labels."""
     _check_3d(run)
     takes = held_out(run, dataset)[1]
-    rows = np.concatenate([np.arange(take.first, take.end) for take in takes])
+    rows = rows_of(takes)
     points_m = np.concatenate([poses_of(run, dataset, take) for take in takes])
     return _poses(run, rows, rows * run.settings.sensing.frame_period_s, points_m, None, dataset.contents.simulated)
 
@@ -92,7 +94,7 @@ def _placement(recording: Recording) -> Placement | None:
 
 def _heard(points: np.ndarray, clutter: Clutter) -> np.ndarray:
     """A network gives a pose whatever it is shown, so an empty room must be told from its echoes."""
-    clear = (points[..., 4] > _CLEAR_DB) & (points[..., 1] > _NEAREST_M)
+    clear = (points[..., 4] > _CLEAR_DB) & (points[..., 1] > NEAREST_M)
     return (clear & ((np.abs(points[..., 3]) > _MOVING_M_S) | (clutter is not Clutter.NONE))).any(1)
 
 

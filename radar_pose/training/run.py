@@ -76,9 +76,8 @@ class Run:
         ours, theirs = self.settings.sensing, dataset.contents.sensing
         if ours.radar and theirs.radar:
             self.check_radar(radar_from_table(theirs.radar))
+            theirs = replace(theirs, radar=ours.radar)
         differing = [each.name for each in fields(Sensing) if getattr(ours, each.name) != getattr(theirs, each.name)]
-        if ours.radar and theirs.radar and "radar" in differing:
-            differing.remove("radar")
         if differing := differing + ["skeleton"] * (dataset.contents.skeleton != self.settings.design.skeleton):
             raise InputError(
                 f"it differs in its {', '.join(differing)} from what {self.folder} was trained on. "
