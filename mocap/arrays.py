@@ -44,3 +44,8 @@ def finite_mean(values: np.ndarray) -> np.ndarray:
     """Over the last axis, NaN left out; infinite where nothing is left."""
     counts = np.isfinite(values).sum(-1)
     return np.where(counts > 0, np.nansum(values, -1) / np.maximum(counts, 1), np.inf)
+
+
+def nearest(rising: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each wanted value, the index of the nearest."""
+    return np.searchsorted((rising[1:] + rising[:-1]) / 2, wanted)

@@ -40,9 +40,16 @@ class Camera:
     def centre_m(self) -> np.ndarray:
         return -self.rotation.T @ self.translation_m
 
+    def from_world(self, points_m: ArrayLike) -> np.ndarray:
+        """World points (..., 3) in the camera's own frame."""
+        return np.asarray(points_m) @ self.rotation.T + self.translation_m
+
+    def to_world(self, points_m: ArrayLike) -> np.ndarray:
+        return (np.asarray(points_m) - self.translation_m) @ self.rotation
+
     def project(self, points_m: ArrayLike) -> np.ndarray:
         """World points (..., 3) to pixels (..., 2), NaN where the lens cannot see."""
-        return self.lens.project(np.asarray(points_m) @ self.rotation.T + self.translation_m)
+        return self.lens.project(self.from_world(points_m))
 
     def rays(self, pixels: ArrayLike) -> np.ndarray:
         """Pixels (..., 2) to unit directions (..., 3) in the world, NaN where undistortion fails."""

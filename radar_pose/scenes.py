@@ -8,8 +8,8 @@ from pathlib import Path
 import mocap
 from mocap import InputError
 from mocap.kit import located
-from mocap.kit.files import RESULT_NAME, read_scene_settings
-from radar_pose.formats.folders import find_scenes
+from mocap.kit.files import JOURNAL_NAME, RESULT_NAME, read_scene_settings
+from radar_pose.formats.folders import find_scenes, radar_folder
 from radar_pose.keypoints import thesis_keypoints
 from radar_pose.motion import Motion
 from radar_pose.placement import Placement
@@ -52,11 +52,15 @@ def open_scenes(
 
 
 def offsets_for(placement: Placement, scene: str, recording: Recording) -> Mapping[str, float] | None:
-    """The scene's own; or, for captures with timestamps, those of the aligned scenes if they agree to 50 ms."""
+    """The scene's own; or, for captures with timestamps, those of the aligned scenes if they agree to 50 ms.
+
+    Where none is aligned, a scene that `mocap record` made has the cameras' clock.
+    """
     units = recording.captures.keys()
     if units <= placement.offsets_s.get(scene, {}).keys():
         return placement.offsets_s[scene]
     known = [sorted(each[unit] for each in placement.offsets_s.values() if unit in each) for unit in units]
     if all(each.timestamps for each in recording.captures.values()) and all(k and k[-1] - k[0] < 0.05 for k in known):
         return {unit: each[len(each) // 2] for unit, each in zip(units, known, strict=True)}
-    return None
+    recorded = (radar_folder(recording.path).parent / JOURNAL_NAME).is_file()
+    return dict.fromkeys(units, 0.0) if recorded and not any(known) else None

@@ -27,10 +27,11 @@ LAYERS = [
         "upright",
     },
     {"formats", "triangulate", "calib"},
-    {"infer", "board_search", "check", "detect", "export"},
+    {"infer", "board_search", "check", "detect", "export", "capture"},
     {"scene", "pipeline", "simulate", "calibrate", "people_rig"},
     {"evaluate", "workflow"},
     {"view", "label", "learn"},
+    {"depth"},
     {"cli", "kit", "__main__", "__init__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -95,7 +96,7 @@ RADAR_LAYERS = [
     {"radar", "frames", "choices", "threads", "placement", "keypoints", "motion", "body"},
     {"formats", "signal"},
     {"recording", "align"},
-    {"heatmaps", "scenes", "simulate"},
+    {"heatmaps", "scenes", "simulate", "capture"},
     {"alignment", "dataset"},
     {"pictures", "models"},
     {"training"},

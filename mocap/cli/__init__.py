@@ -5,10 +5,12 @@ from mocap.cli import (
     calibration_tools,
     check,
     demo,
+    depth,
     detect,
     evaluate,
     export,
     panoptic,
+    record,
     run,
     triangulate,
     view,
@@ -22,12 +24,15 @@ app.command()(calibrate.intrinsics)
 app.command()(calibration_tools.label)
 app.command()(calibrate.calibrate)
 app.command()(calibration_tools.convert)
+app.command()(record.node)
+app.command()(record.record)
 app.command()(run.run)
 app.command()(detect.detect)
 app.command()(check.check)
 app.command()(triangulate.triangulate)
 app.command()(view.view)
 app.command()(export.export)
+app.add_typer(depth.app, name="depth")
 app.command("eval")(evaluate.evaluate)
 app.command("eval-left-out")(evaluate.left_out)
 app.command("eval-panoptic")(panoptic.evaluate)

@@ -112,6 +112,11 @@ def fingerprint(path: Path, whole: bool = False) -> str:
     return digest.hexdigest()
 
 
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def check_picture_suffix(path: Path, suffixes: Sequence[str] = (".png", ".pdf", ".svg")) -> None:
     if path.suffix.lower() not in suffixes:
         listed = (" or " if len(suffixes) == 2 else ", ").join(suffixes)
@@ -158,3 +163,21 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error}). Choose another --output.") from None
+
+
+def write_json(path: Path, value: object) -> None:
+    """For small records that must outlast a power cut."""
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(value), indent=1))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Puts its list of names on the disk. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

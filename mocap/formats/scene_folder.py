@@ -12,6 +12,9 @@ from mocap.formats.files import visible_entries
 
 POSES_FOLDER = "poses2d"
 EXPORT_FOLDER = "export"
+RADAR_FOLDER = "radar"
+EMPTY_ROOM = "empty_room"
+JOURNAL_NAME = "recording.json"
 RESULT_NAME = "poses3d.h5"
 CORRECTIONS_NAME = "corrections.toml"
 

@@ -10,6 +10,7 @@ from mocap.formats.tables import open_table
 from mocap.timeline import Clock
 
 SUFFIX = ".timestamps.csv"
+HEADER = "frame,time_s\n"
 
 _SECONDS_PER_UNIT = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
 _RATES = (0.1, 2000.0)  # Frames a second.
@@ -47,7 +48,10 @@ def read_timestamps(path: Path) -> Clock:
         return clock
 
 
+def row(frame: int, time_s: float) -> str:
+    return f"{frame},{time_s:.6f}\n"
+
+
 def write_timestamps(path: Path, clock: Clock) -> None:
-    rows = (f"{frame},{time_s:.6f}\n" for frame, time_s in zip(clock.frames, clock.times_s, strict=True))
     with replacing(path) as temporary:
-        temporary.write_text("frame,time_s\n" + "".join(rows), "utf-8")
+        temporary.write_text(HEADER + "".join(map(row, clock.frames, clock.times_s)), "utf-8")

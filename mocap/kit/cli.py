@@ -1,5 +1,6 @@
 """Command lines."""
 
+from mocap.cli import nodes, training
 from mocap.cli.options import JsonOption
 from mocap.cli.program import launch, program
 from mocap.cli.terminal import number, print_json, print_remarks, print_table, progress
@@ -7,10 +8,12 @@ from mocap.cli.terminal import number, print_json, print_remarks, print_table, p
 __all__ = [
     "JsonOption",
     "launch",
+    "nodes",
     "number",
     "print_json",
     "print_remarks",
     "print_table",
     "program",
     "progress",
+    "training",
 ]

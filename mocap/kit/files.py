@@ -14,7 +14,7 @@ from mocap.formats.files import (
     replacing,
     visible_entries,
 )
-from mocap.formats.scene_folder import RESULT_NAME
+from mocap.formats.scene_folder import EMPTY_ROOM, JOURNAL_NAME, RADAR_FOLDER, RESULT_NAME
 from mocap.formats.scene_toml import read_scene_settings
 from mocap.formats.tables import open_table
 from mocap.formats.timestamps import SUFFIX as TIMESTAMPS
@@ -23,6 +23,9 @@ from mocap.formats.video import write_video
 from mocap.timeline import Clock
 
 __all__ = [
+    "EMPTY_ROOM",
+    "JOURNAL_NAME",
+    "RADAR_FOLDER",
     "RESULT_NAME",
     "TIMESTAMPS",
     "Clock",

@@ -9,9 +9,13 @@ from mocap.errors import InputError
 
 @dataclass(frozen=True)
 class Plan:
-    """Lasts `minutes` if given, else `steps`. The rate falls along cosines, whose lengths are as those of `cycles`."""
+    """Lasts `minutes` if given, else `steps`. The rate falls along cosines, whose lengths are as those of `cycles`.
 
-    optimiser: Literal["adam", "adamw"]
+    With `drops` it is level instead, but falls tenfold at each of these shares of the training.
+    A step adds up the gradients of `subdivisions` batches. SGD's momentum is the first of `betas`.
+    """
+
+    optimiser: Literal["adam", "adamw", "sgd"]
     rate: float
     weight_decay: float
     steps: int
@@ -21,6 +25,8 @@ class Plan:
     betas: tuple[float, float] = (0.9, 0.999)
     clip_norm: float | None = None
     seed: int = 0
+    drops: tuple[float, ...] = ()
+    subdivisions: int = 1
 
     def __post_init__(self) -> None:
         if self.steps < 1 or not (self.minutes is None or 0 < self.minutes < math.inf):
@@ -31,6 +37,9 @@ class Plan:
         return min(elapsed_s / 60 / self.minutes if self.minutes else step / self.steps, 1.0)
 
     def rate_at(self, done: float) -> float:
+        rising = min(done / self.warm_up + 0.01, 1.0) if self.warm_up else 1.0
+        if self.drops:  # Darknet's schedule, whose warm-up goes with the fourth power.
+            return self.rate * rising**4 * 0.1 ** sum(done >= each for each in self.drops)
         within = done * sum(self.cycles)
         for length in self.cycles:
             if within < length:
@@ -38,7 +47,6 @@ class Plan:
             within -= length
         else:
             return 0.0
-        rising = min(done / self.warm_up + 0.01, 1.0) if self.warm_up else 1.0
         return self.rate * rising * (1 + math.cos(math.pi * within / length)) / 2
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import check_version, decode_json, read_bytes, reading, replacing, visible_entries
+from mocap.formats.files import check_version, decode_json, read_bytes, reading, visible_entries, write_json
 
 VERSION = 1
 RECORD, WEIGHTS, RESUME, CURVES = "run.json", "weights.safetensors", "resume.safetensors", "curves.png"
@@ -54,18 +54,28 @@ def read_record(folder: Path, kind: str) -> Record:
 
 
 def write_record(folder: Path, record: Record) -> None:
-    with replacing(folder / RECORD) as temporary:
-        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1))
+    write_json(folder / RECORD, record)
 
 
 def claim_folder(wanted: Path | None, default: Path, kind: str, settings: Any) -> Path:
     """A new run's folder, or that of a run with the same settings, to go on with. No other run is written over."""
-    plain = msgspec.json.decode(msgspec.json.encode(settings))
+    plain = _plain(settings)
     numbered = (default.with_name(default.name + (f"-{n}" if n > 1 else "")) for n in count(1))
     for folder in [wanted] if wanted else numbered:
         if not folder.exists() or (folder.is_dir() and not visible_entries(folder)):
             write_record(folder, Record(kind, VERSION, plain))
             return folder
-        if (folder / RECORD).is_file() and read_record(folder, kind).settings == plain:
+        if (folder / RECORD).is_file() and _has_settings(folder, kind, settings):
             return folder
     raise InputError(f"{wanted}: holds other files, or a run with other data or settings. Choose another --output.")
+
+
+def _plain(settings: Any) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(settings))
+
+
+def _has_settings(folder: Path, kind: str, settings: Any) -> bool:
+    """A setting that the run does not state has its default."""
+    stated = read_record(folder, kind).settings
+    with reading(folder / RECORD):
+        return _plain(msgspec.convert(stated, type(settings))) == _plain(settings)

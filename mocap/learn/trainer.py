@@ -61,11 +61,13 @@ class _Lessons(LightningModule):
         self.progress: Progress = unreported
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        plan, kind = self._plan, {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[self._plan.optimiser]
+        plan, optim = self._plan, torch.optim
+        kind: Any = {"adam": optim.Adam, "adamw": optim.AdamW, "sgd": optim.SGD}[plan.optimiser]
+        inertia = plan.betas[0] if kind is optim.SGD else plan.betas
         # A fused optimiser is handed float16's gradients still scaled, which clipping would mistake.
         fused = not self._hardware.plain and self._hardware.precision != "16-mixed"
         self._optimiser = kind(
-            self.network.parameters(), plan.rate, plan.betas, weight_decay=plan.weight_decay, fused=fused
+            self.network.parameters(), plan.rate, inertia, weight_decay=plan.weight_decay, fused=fused
         )
         if (self._folder / runs.RESUME).exists():
             notes = load_state(self.network, self._optimiser, self._folder / runs.RESUME)
@@ -79,12 +81,14 @@ class _Lessons(LightningModule):
     def on_train_start(self) -> None:
         self._task.set_up(self.device)
         self._loss = self.network.loss
-        if self._hardware.graphs:
+        if self._hardware.graphs and self._plan.subdivisions == 1:  # A graph writes over its last gradients.
             with self.trainer.precision_plugin.train_step_context():
                 self._loss = graphed_loss(self.network, self._task.batch(1))
         self._saved_s = self._last_s = time.perf_counter()
 
     def on_train_batch_start(self, batch: Any, index: int) -> None:
+        if index % self._plan.subdivisions:
+            return
         seed = int(np.random.SeedSequence([self._plan.seed, self._step, self.global_rank]).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
@@ -99,6 +103,8 @@ class _Lessons(LightningModule):
         return loss
 
     def on_train_batch_end(self, outputs: Any, batch: Any, index: int) -> None:
+        if (index + 1) % self._plan.subdivisions:
+            return
         now_s, self._step = time.perf_counter(), self._step + 1
         self._elapsed_s, self._last_s = self._elapsed_s + now_s - self._last_s, now_s
         if self._plan.minutes:  # All processes must follow one clock.
@@ -183,6 +189,7 @@ def fit(
                 devices=hardware.processes,
                 precision=hardware.precision,
                 max_epochs=1,
+                accumulate_grad_batches=plan.subdivisions,
                 default_root_dir=scratch,
                 logger=False,
                 enable_checkpointing=False,

@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from mocap.kit.cli import JsonOption, number, print_json, print_remarks, print_table, progress
+from mocap.kit.cli import training as shared
 from radar_pose.choices import Clutter
-from radar_pose.cli.options import TestOption, ValidateOption, listed
 
 
 def dataset(
     source: Annotated[Path, typer.Argument(help="An aligned environment, or a copy of MARS.")] = Path(),
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: its dataset.h5, or mars.h5.")] = None,
-    test: TestOption = None,
-    validate: ValidateOption = None,
+    test: shared.TestOption = None,
+    validate: shared.ValidateOption = None,
     clutter: Annotated[
         Clutter | None,
         typer.Option(case_sensitive=False, help="Default: the empty room if there is one, else the mean."),
@@ -23,12 +23,12 @@ def dataset(
     as_json: JsonOption = False,
 ) -> None:
     """Join scenes into a training set, with labels in the radar's frame, and draw labels over echoes."""
+    from mocap.learn.splits import SPLITS
     from radar_pose.dataset.build import build_dataset
-    from radar_pose.dataset.contents import SPLITS
     from radar_pose.pictures import draw_dataset
 
     with progress("Building") as show:
-        built = build_dataset(source, output, listed(test), listed(validate), clutter, show)
+        built = build_dataset(source, output, shared.listed(test), shared.listed(validate), clutter, show)
     found, picture = built.dataset, built.dataset.path.with_suffix(".png")
     draw_dataset(found, picture)
     counts: dict[tuple[str, str], Counter[str]] = {}

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from mocap.kit.cli import JsonOption, print_json, progress
+from mocap.kit.cli import training as shared
 from radar_pose.choices import RawFormat
-from radar_pose.cli.options import BoardOption, ConfigOption, SeedOption
+from radar_pose.cli.options import BoardOption, ConfigOption
 
 
 def simulate(
@@ -24,7 +25,7 @@ def simulate(
     raw_format: Annotated[
         RawFormat, typer.Option("--format", case_sensitive=False, help="Of the captures.")
     ] = RawFormat.BIN,
-    seed: SeedOption = 0,
+    seed: shared.SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Write a simulated environment: raw radar captures, cameras' 2D poses, and the truth."""

@@ -1,6 +1,5 @@
 """radar-pose train, ablate and models"""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,13 +7,12 @@ import typer
 
 from mocap.kit import need
 from mocap.kit.cli import JsonOption, number, print_json, print_table, progress
-from radar_pose.cli.options import SeedOption, TestOption, ValidateOption, listed
+from mocap.kit.cli import training as shared
 from radar_pose.models.ablations import OF_THE_THESIS, Ablation, variants
 from radar_pose.models.recipes import DEFAULT_MODEL, RECIPES, recipe_for
 
 if TYPE_CHECKING:
     from mocap.learn.hardware import Hardware
-    from mocap.learn.runs import Check
     from radar_pose.dataset.file import Dataset
     from radar_pose.training.run import Run
     from radar_pose.training.train import Training
@@ -25,20 +23,7 @@ SourceArgument = Annotated[
     Path | None,
     typer.Argument(help="An environment, a training set or MARS. Default: this folder's, or a simulated set."),
 ]
-MinutesOption = Annotated[float | None, typer.Option(help="Train for this long, in place of the preset's length.")]
-StepsOption = Annotated[int | None, typer.Option(min=1, help="Train for so many batches.")]
 EpochsOption = Annotated[float | None, typer.Option(min=0.001, help="Train for so many passes over the frames.")]
-DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
-DevicesOption = Annotated[int | None, typer.Option(min=1, max=64, help="Processes, one to a GPU. Default: all GPUs.")]
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-def _report(check: "Check") -> None:
-    error = "none, as it diverged" if check.error is None else f"{check.error:.1f} mm"
-    _say(f"{check.done:4.0%}  step {check.step:,}, {check.elapsed_s:.0f} s: validation error {error}")
 
 
 def _dataset(source: Path | None, cache: Path) -> tuple["Dataset", bool]:
@@ -48,31 +33,26 @@ def _dataset(source: Path | None, cache: Path) -> tuple["Dataset", bool]:
 
     source = source or (Path() if holds_data(Path()) else None)
     if not source:
-        _say("There is no dataset here, so this trains on a simulated one. Its errors say nothing about real radars.")
+        shared.say(
+            "There is no dataset here, so this trains on a simulated one. Its errors say nothing about real radars."
+        )
     with progress("Building the training set") as show:
         return dataset_at(source, cache, show), not source
 
 
 def _trained(training: "Training", hardware: "Hardware") -> "Run":
-    from mocap.learn.runs import RESUME, read_record
+    from mocap.learn.runs import read_record
     from radar_pose.training.run import KIND
 
     if read_record(training.folder, KIND).finished:
-        _say(f"{training.folder} is already trained.")
+        shared.say(f"{training.folder} is already trained.")
         return training.run(hardware)
     need("lightning.pytorch", "train")
-    plan, counts = training.settings.plan, dict.fromkeys(("train", "validate", "test"), 0)
-    for take in training.takes:
-        counts[take.split] += len(take)
-    verb = "Resuming" if (training.folder / RESUME).exists() else "Training"
-    length = f"{plan.minutes:g} minutes" if plan.minutes else f"{plan.steps:,} steps"
-    _say(
-        f"{verb} {training.settings.design.recipe.model} in {training.folder} for {length} on {hardware}\n"
-        f"{'Simulated frames' if training.settings.simulated else 'Frames'}: "
-        + ", ".join(f"{count:,} to {split}" for split, count in counts.items())
-    )
+    settings = training.settings
+    shared.announce(settings.design.recipe.model, training.folder, settings.plan, hardware)
+    shared.say(f"{'Simulated frames' if settings.simulated else 'Frames'}: {shared.frame_counts(training.takes)}")
     with progress("Training") as show:
-        return training.run(hardware, _report, show)
+        return training.run(hardware, shared.report, show)
 
 
 def _millions(count: float | None) -> str:
@@ -82,20 +62,20 @@ def _millions(count: float | None) -> str:
 def train(
     source: SourceArgument = None,
     model: Annotated[str, typer.Option(help="`radar-pose models` lists them.")] = DEFAULT_MODEL,
-    test: TestOption = None,
-    validate: ValidateOption = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="The run's folder. Default: in runs/.")] = None,
-    minutes: MinutesOption = None,
-    steps: StepsOption = None,
+    test: shared.TestOption = None,
+    validate: shared.ValidateOption = None,
+    output: shared.RunFolderOption = None,
+    minutes: shared.MinutesOption = None,
+    steps: shared.StepsOption = None,
     epochs: EpochsOption = None,
     causal: Annotated[bool, typer.Option("--causal", help="limbnet looks at no later frame.")] = False,
     clip: Annotated[int | None, typer.Option(help="The frames that a clip spans.")] = None,
     step: Annotated[int | None, typer.Option(help="Take every so many frames of a clip.")] = None,
     activation: Annotated[str | None, typer.Option(help="relu, rrelu, prelu, gelu or elu.")] = None,
     batch: Annotated[int | None, typer.Option(help="Clips in a batch, over all processes.")] = None,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
-    devices: DevicesOption = None,
+    seed: shared.SeedOption = 0,
+    device: shared.DeviceOption = "auto",
+    devices: shared.DevicesOption = None,
     plain: Annotated[bool, typer.Option("--plain", help="Eager float32, without what makes it faster.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -113,7 +93,9 @@ def train(
     )
     if demonstration and recipe.model != DEFAULT_MODEL and (minutes, steps, epochs) == (None, None, None):
         minutes = _DEMO_MINUTES
-    run = _trained(Training.planned(dataset, recipe, output, listed(test), listed(validate), minutes, seed), hardware)
+    run = _trained(
+        Training.planned(dataset, recipe, output, shared.listed(test), shared.listed(validate), minutes, seed), hardware
+    )
     figures = run.figures()
     if as_json:
         print_json(figures)
@@ -132,15 +114,15 @@ def ablate(
         list[Ablation] | None,
         typer.Option(case_sensitive=False, help="May be repeated. Default: all but limbnet's design."),
     ] = None,
-    test: TestOption = None,
-    validate: ValidateOption = None,
+    test: shared.TestOption = None,
+    validate: shared.ValidateOption = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("runs/ablation"),
-    minutes: MinutesOption = None,
-    steps: StepsOption = None,
+    minutes: shared.MinutesOption = None,
+    steps: shared.StepsOption = None,
     epochs: EpochsOption = None,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
-    devices: DevicesOption = None,
+    seed: shared.SeedOption = 0,
+    device: shared.DeviceOption = "auto",
+    devices: shared.DevicesOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train and compare models, clip lengths, steps and activations, as the thesis does. It resumes too."""
@@ -157,7 +139,9 @@ def ablate(
                 folder = output / (name if ablation is Ablation.MODELS else f"{ablation}-{name}")
                 shortened = recipe.changed(steps=steps, epochs=epochs)
                 run = _trained(
-                    Training.planned(dataset, shortened, folder, listed(test), listed(validate), minutes, seed),
+                    Training.planned(
+                        dataset, shortened, folder, shared.listed(test), shared.listed(validate), minutes, seed
+                    ),
                     hardware,
                 )
                 done[recipe] = run.figures() | evaluate(run).figures()

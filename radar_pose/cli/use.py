@@ -7,7 +7,8 @@ import typer
 
 from mocap.kit import need
 from mocap.kit.cli import JsonOption, number, print_json, print_remarks, print_table, progress
-from radar_pose.cli.options import BoardOption, ConfigOption, listed
+from mocap.kit.cli import training as shared
+from radar_pose.cli.options import BoardOption, ConfigOption
 
 if TYPE_CHECKING:
     from radar_pose.training.run import Run
@@ -29,11 +30,9 @@ def _load(folder: Path) -> "Run":
 def evaluate(
     folder: RunArgument,
     source: Annotated[Path | None, typer.Argument(help="Another environment or set. Default: the run's own.")] = None,
-    test: Annotated[list[str] | None, typer.Option(help="Only this scene or subject; may be repeated.")] = None,
+    test: shared.OnlyOption = None,
     validation: Annotated[bool, typer.Option("--validation", help="On the validation split.")] = False,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The picture. Default: eval.png in the run.")
-    ] = None,
+    output: shared.PictureOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print each keypoint's error on the held-out frames, beside the mean pose's, and draw it."""
@@ -43,7 +42,7 @@ def evaluate(
     from radar_pose.training.pictures import draw_evaluation
 
     check_picture_suffix(picture)
-    found = evaluate(run, source, listed(test), "validate" if validation else "test")
+    found = evaluate(run, source, shared.listed(test), "validate" if validation else "test")
     figures, model = run.figures() | found.figures(), run.settings.design.recipe.model
     scenes = ", ".join(found.scenes[:6]) + ", ..." * (len(found.scenes) > 6)
     title = f"{model} on {figures['frames']:,} frames ({found.split}: {scenes})"
@@ -77,9 +76,7 @@ def evaluate(
 def predict(
     folder: RunArgument,
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="A raw capture, a scene, or a training set.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help=".h5, .csv or .json. Default: beside the input.")
-    ] = None,
+    output: shared.PosesOption = None,
     config: ConfigOption = None,
     board: BoardOption = None,
     empty_room: Annotated[

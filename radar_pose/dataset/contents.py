@@ -1,31 +1,16 @@
 """What a training set says about itself."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from mocap import Skeleton
+from mocap.learn.splits import Take
 from radar_pose.signal.processor import Processing
 
-Split = Literal["train", "validate", "test"]
-SPLITS: tuple[Split, ...] = ("train", "validate", "test")
 STEPS_PER_DB = 3.0
 MAPS = ("range_azimuth", "range_elevation", "doppler_azimuth", "doppler_elevation")
-
-
-@dataclass(frozen=True)
-class Take:
-    """Rows that follow each other in time. No clip reaches from one take into another."""
-
-    scene: str
-    subject: str
-    first: int
-    end: int
-    split: Split = "train"
-
-    def __len__(self) -> int:
-        return self.end - self.first
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import numpy as np
 
 from mocap import InputError
 from mocap.kit.files import check_version, fingerprint, reading, replacing
-from radar_pose.dataset.contents import Contents, Take
-from radar_pose.dataset.splits import split_takes
+from mocap.learn.splits import Take, split_takes
+from radar_pose.dataset.contents import Contents
 from radar_pose.formats.tables_h5 import Rows
 
 NAME = "dataset.h5"

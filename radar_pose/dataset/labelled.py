@@ -9,10 +9,10 @@ import numpy as np
 
 from mocap import InputError
 from mocap.kit import Progress, unreported
+from mocap.learn.splits import Take, split_takes
 from radar_pose.choices import Clutter
-from radar_pose.dataset.contents import Contents, Sensing, Take
+from radar_pose.dataset.contents import Contents, Sensing
 from radar_pose.dataset.file import writing
-from radar_pose.dataset.splits import split_takes
 from radar_pose.formats.radar_toml import radar_table
 from radar_pose.frames import Frames
 from radar_pose.motion import Motion

@@ -115,7 +115,7 @@ def write_bin(file: BinaryIO, blocks: Iterable[Frames], radar: Radar) -> None:
         file.write(to_words(block.samples, radar).data)
 
 
-def _as_packets(blocks: Iterable[Frames], radar: Radar) -> Iterator[tuple[tuple[int, int, int], bytes, float]]:
+def as_packets(blocks: Iterable[Frames], radar: Radar) -> Iterator[tuple[tuple[int, int, int], bytes, float]]:
     """Each packet's sequence number and count, its payload, and the time of the frame that fills it."""
     rest, sent, time_s = b"", 0, 0.0
     for block in blocks:
@@ -134,7 +134,7 @@ def _fields(sent: int) -> tuple[int, int, int]:
 
 
 def write_packets(file: BinaryIO, blocks: Iterable[Frames], radar: Radar) -> None:
-    for (sequence, *sent), payload, _ in _as_packets(blocks, radar):
+    for (sequence, *sent), payload, _ in as_packets(blocks, radar):
         file.write(packets.FILE_HEADER.pack(sequence, len(payload), *sent) + payload)
 
 
@@ -143,7 +143,7 @@ def write_pcap(file: BinaryIO, blocks: Iterable[Frames], radar: Radar) -> None:
     import dpkt
 
     writer, loopback = dpkt.pcap.Writer(file, linktype=101), bytes([127, 0, 0, 1])
-    for fields, payload, time_s in _as_packets(blocks, radar):
+    for fields, payload, time_s in as_packets(blocks, radar):
         size = packets.WIRE_HEADER.size + len(payload)
         ip = struct.pack(">BxH4xBBxx4s4s", 0x45, 28 + size, 64, 17, loopback, loopback)
         udp = struct.pack(">HHHxx", 1024, packets.DATA_PORT, 8 + size)

@@ -4,12 +4,10 @@ import os
 from pathlib import Path
 
 from mocap import InputError
-from mocap.kit.files import visible_entries
+from mocap.kit.files import EMPTY_ROOM, RADAR_FOLDER, visible_entries
 from radar_pose.formats.capture import split_name
 from radar_pose.formats.radar_toml import NAME
 
-RADAR_FOLDER = "radar"
-EMPTY_ROOM = "empty_room"
 UNITS = ("azimuth", "elevation")
 
 _SUFFIXES = (".bin", ".pcap", ".pcapng", ".npy", ".json", ".raw", ".dat")

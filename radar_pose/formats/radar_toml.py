@@ -99,6 +99,16 @@ def load_radar(path: Path | str | None = None, board: str | None = None, mounted
         return radar_from_table(table, board)
 
 
+def ti_commands(path: Path) -> str | None:
+    """The text of a .cfg file, or of the one that a radar.toml names."""
+    with reading(path):
+        text = read_bytes(path, _MAX_BYTES).decode()
+        if is_ti_cfg(text):
+            return text
+        named = _checked(read_toml(path)).get("config")
+        return read_bytes(path.parent / str(named), _MAX_BYTES).decode() if named else None
+
+
 def _checked(table: dict[str, Any]) -> dict[str, Any]:
     table = {key: lower_keys(value) if isinstance(value, dict) else value for key, value in lower_keys(table).items()}
     check_version(table.get("version", VERSION), VERSION)

@@ -72,10 +72,14 @@ def read_ti_cfg(text: str) -> dict[str, Any]:
     return table | _antennas(last)
 
 
+def command_words(line: str) -> list[str]:
+    return re.split(r"[%#]|//", line)[0].split()
+
+
 def _commands(text: str) -> dict[str, list[_Command]]:
     commands: dict[str, list[_Command]] = {}
     for line, content in enumerate(text.splitlines(), 1):
-        name, *words = re.split(r"[%#]|//", content)[0].split() or [""]
+        name, *words = command_words(content) or [""]
         if name.lower() == "flushcfg":
             commands.clear()
         if name.lower() not in _LEAST_VALUES:

@@ -11,12 +11,11 @@ import numpy as np
 import mocap
 from mocap import InputError
 from mocap.kit import Progress, chosen, unreported
-from mocap.kit.files import TIMESTAMPS, Clock, replacing, visible_entries, write_timestamps
+from mocap.kit.files import EMPTY_ROOM, RADAR_FOLDER, TIMESTAMPS, Clock, replacing, visible_entries, write_timestamps
 from mocap.kit.simulation import ring_rig, simulate_scene, write_scene
 from radar_pose.choices import RawFormat
 from radar_pose.formats import dca1000
 from radar_pose.formats.boards import board_table
-from radar_pose.formats.folders import EMPTY_ROOM, RADAR_FOLDER
 from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.radar_toml import NAME, load_radar, radar_from_table, save_placement, save_radar
 from radar_pose.formats.xpective import write_xpective

@@ -11,10 +11,9 @@ import numpy as np
 
 from mocap import InputError, Skeleton
 from mocap.kit import located
+from mocap.learn.splits import Take, named_takes, split_takes
 from radar_pose.dataset.build import build_dataset
-from radar_pose.dataset.contents import Take
 from radar_pose.dataset.file import Dataset, open_dataset
-from radar_pose.dataset.splits import named_takes, split_takes
 from radar_pose.training.examples import distances_m, estimate, features_of, labels_of, stored_blocks
 from radar_pose.training.run import Run, take_name
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mocap import InputError
 from mocap.kit.maths import spread
-from radar_pose.dataset.contents import Take
+from mocap.learn.splits import Take
 from radar_pose.dataset.file import Dataset
 from radar_pose.frames import MOST_LOST
 from radar_pose.models.network import Design, Grid, Network, Normalisation

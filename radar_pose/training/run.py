@@ -11,8 +11,9 @@ from mocap import InputError
 from mocap.kit.files import reading
 from mocap.learn import runs
 from mocap.learn.plan import Plan
+from mocap.learn.splits import Take
 from mocap.learn.weights import load_weights
-from radar_pose.dataset.contents import Sensing, Take
+from radar_pose.dataset.contents import Sensing
 from radar_pose.dataset.file import Dataset
 from radar_pose.formats.radar_toml import radar_from_table, radar_table
 from radar_pose.models.build import build_network

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from mocap.kit import Progress, unreported
-from mocap.kit.files import RESULT_NAME, visible_entries
+from mocap.kit.files import RADAR_FOLDER, RESULT_NAME, visible_entries
 from radar_pose.dataset.build import build_dataset, simulate_dataset
 from radar_pose.dataset.file import NAME, Dataset, open_dataset
 from radar_pose.formats import mars, radar_toml
-from radar_pose.formats.folders import RADAR_FOLDER, find_scenes
+from radar_pose.formats.folders import find_scenes
 
 RUNS = Path("runs")
 

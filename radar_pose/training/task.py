@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mocap import InputError
-from radar_pose.dataset.contents import Take
+from mocap.learn.splits import Take
 from radar_pose.dataset.file import Dataset, open_dataset
 from radar_pose.models.network import Network
 from radar_pose.training.examples import distances_m, estimate, features_of, labels_of, stored_blocks

@@ -10,9 +10,8 @@ from mocap.kit import Progress, located, unreported
 from mocap.learn import runs
 from mocap.learn.hardware import Hardware
 from mocap.learn.plan import Plan, warm_restarts
-from radar_pose.dataset.contents import Take
+from mocap.learn.splits import Take, split_takes
 from radar_pose.dataset.file import Dataset
-from radar_pose.dataset.splits import split_takes
 from radar_pose.models.build import build_network
 from radar_pose.models.recipes import DEFAULT_MODEL, Recipe, recipe_for
 from radar_pose.training.examples import design_for

@@ -7,10 +7,9 @@ import pytest
 
 import mocap
 from mocap import InputError
+from mocap.learn.splits import Take, split_takes
 from mocap.simulate.motion import walking_people
 from radar_pose import build_dataset, load_placement, open_dataset
-from radar_pose.dataset.contents import Take
-from radar_pose.dataset.splits import split_takes
 from radar_pose.formats.radar_toml import save_placement
 from radar_pose.keypoints import SKELETON, thesis_keypoints
 from radar_pose.motion import Motion

@@ -22,7 +22,7 @@ from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene
 from mocap.triangulate.refine.windows import Refiner
 from mocap.triangulate.tracker import follow
-from tools.benchmark import calibration, inputs, learning, radar, recordings, videos
+from tools.benchmark import calibration, depth, inputs, learning, radar, recordings, videos
 from tools.benchmark.measure import Row, command, goal, ratio, seconds
 from tools.benchmark.peers import Peers, Pose2SimRun
 
@@ -258,6 +258,12 @@ class Benchmark:
     def speed(self) -> Iterator[Row]:
         return learning.speed(self.scratch)
 
+    def depth(self) -> Iterator[Row]:
+        return depth.default(self.data, self.scratch)
+
+    def variants(self) -> Iterator[Row]:
+        return depth.variants(self.data, self.scratch)
+
     def scale(self) -> Iterator[Row]:
         """Simulated crowds and long recordings."""
         for cameras, people in ((2, 1), (6, 3), (10, 10), (31, 3), (6, 20), (31, 20)):
@@ -301,6 +307,8 @@ def main() -> None:
         "mars",
         "networks",
         "speed",
+        "depth",
+        "variants",
     ]
     parser = argparse.ArgumentParser("python -m tools.benchmark", description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part; may be repeated")
@@ -315,7 +323,7 @@ def main() -> None:
     parts = options.only or parts
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(options.data, Path(scratch), Peers(options.peers.resolve(), Path(scratch)), options.full)
-        if set(parts) - {"scale", "align", "mars", "networks", "speed"}:
+        if set(parts) - {"scale", "align", "mars", "networks", "speed", "depth", "variants"}:
             if not (options.data / "shelf").is_dir():
                 parser.error(f"{options.data} has no shelf/. Give --data, or --only scale, which needs none.")
             benchmark.peers.install()

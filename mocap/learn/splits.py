@@ -1,13 +1,30 @@
 """Which takes are trained on, which guide choices, and which are held out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from mocap import InputError
-from radar_pose.dataset.contents import Take
+from mocap.errors import InputError
+
+Split = Literal["train", "validate", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validate", "test")
 
 _TAIL = 0.12
 _GUARD_S = 1.0  # Left out before a tail, so that neighbouring poses do not stand on both sides.
+
+
+@dataclass(frozen=True)
+class Take:
+    """Rows that follow each other in time. No clip reaches from one take into another."""
+
+    scene: str
+    subject: str
+    first: int
+    end: int
+    split: Split = "train"
+
+    def __len__(self) -> int:
+        return self.end - self.first
 
 
 def split_takes(

@@ -1,0 +1,1 @@
+"""Recording: nodes that own a camera or a radar, and the command that starts them together and collects."""

@@ -1,0 +1,86 @@
+"""recording.json in a scene: which nodes recorded it, how well, and what is still to be collected."""
+
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+
+from mocap.capture.protocol import VERSION, Kind, Name, Recording, Span
+from mocap.errors import InputError
+from mocap.formats.files import check_version, decode_json, read_bytes, reading, visible_entries, write_json
+from mocap.formats.scene_folder import JOURNAL_NAME, POSES_FOLDER, RADAR_FOLDER, RESULT_NAME, VIDEO_FOLDERS
+
+
+class Purpose(StrEnum):
+    SCENE = "scene"
+    EMPTY_ROOM = "empty room"
+    BOARD = "board"
+    SNAPSHOT = "snapshot"
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        return (
+            ("camera", "radar") if self is Purpose.SCENE else ("radar",) if self is Purpose.EMPTY_ROOM else ("camera",)
+        )
+
+    @property
+    def by_camera(self) -> bool:
+        """Whether its files lie loose in the folder, to which other cameras' can be added later."""
+        return self.kinds == ("camera",)
+
+
+class Member(msgspec.Struct):
+    """`recording` is the node's last word. It is `collected` once all its files are verified and in place."""
+
+    name: Name
+    address: str
+    kind: Kind
+    source: str
+    clock_ahead_ms: float
+    clock_doubt_ms: float
+    recording: Recording | None = None
+    collected: bool = False
+
+
+class Journal(msgspec.Struct):
+    id: Name
+    purpose: Purpose
+    span: Span
+    nodes: list[Member]
+    version: int = VERSION
+
+    @property
+    def finished(self) -> bool:
+        return all(each.collected for each in self.nodes)
+
+    def place(self, member: Member, name: str) -> Path:
+        """Of one of a node's files, within the folder."""
+        return Path(
+            name
+            if self.purpose.by_camera
+            else f"{VIDEO_FOLDERS[0] if member.kind == 'camera' else RADAR_FOLDER}/{name}"
+        )
+
+
+def read_journal(folder: Path) -> Journal | None:
+    if not (path := folder / JOURNAL_NAME).exists():
+        return None
+    with reading(path):
+        journal = decode_json(read_bytes(path, 16 << 20), msgspec.json.Decoder(Journal))
+        check_version(journal.version, VERSION)
+        return journal
+
+
+def write_journal(folder: Path, journal: Journal) -> None:
+    write_json(folder / JOURNAL_NAME, journal)
+
+
+def require_free(folder: Path, purpose: Purpose, names: list[str]) -> None:
+    """A scene must hold no recording or result, and a folder of cameras' files none of these cameras'."""
+    taken = names if purpose.by_camera else [*VIDEO_FOLDERS, RADAR_FOLDER, POSES_FOLDER, RESULT_NAME]
+    stems = {name.partition(".")[0].casefold() for name in (*taken, JOURNAL_NAME)}
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file. Name a new folder.")
+    for entry in visible_entries(folder):
+        if entry.name.partition(".")[0].casefold() in stems and (entry.is_file() or visible_entries(entry)):
+            raise InputError(f"{folder}: already holds {entry.name}, and is never written over. Name a new folder.")

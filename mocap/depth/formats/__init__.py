@@ -1,0 +1,1 @@
+"""Files of depth frames. Their units and axes end here."""

@@ -1,0 +1,143 @@
+"""Frames as 16-bit PNG or NumPy files, with a lens, times and labels from the files round them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mocap.arrays import nearest
+from mocap.camera import Camera
+from mocap.depth.body import our_joints_m
+from mocap.depth.footage import PERIOD_S, DepthFootage, Labels, at_origin, usual_unit_m
+from mocap.depth.pinhole import Pinhole
+from mocap.errors import InputError, located
+from mocap.formats import timestamps
+from mocap.formats.calibration import load_rig, read_calibration
+from mocap.formats.files import frame_number, read_bytes, reading
+from mocap.formats.poses3d import load_poses
+from mocap.formats.scene_folder import RESULT_NAME
+from mocap.formats.scene_toml import read_scene_settings
+from mocap.lens import Lens
+
+SUFFIXES = (".png", ".npy")
+FOLDER = "depth"
+_LABEL_FILES = ("truth.csv", RESULT_NAME)
+_LENS_FILES = ("calibration.toml", "intrinsics.toml")
+_MOST_PIXELS = 4096 * 4096
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the files may not say."""
+
+    unit_m: float | None = None
+    intrinsics: Path | None = None
+    camera: str | None = None
+    focal_px: float | None = None
+
+
+def scene_of(folder: Path) -> Path:
+    """The scene of <scene>/depth/<camera> or <scene>/depth, else the folder itself."""
+    folder = folder.absolute()
+    return next((each.parent for each in (folder.parent, folder) if each.name.lower() == FOLDER), folder)
+
+
+def open_images(paths: list[Path], hints: Hints) -> DepthFootage:
+    """Of one folder."""
+    folder = paths[0].parent
+    scene, first = scene_of(folder), _read(paths[0])
+    with located(folder):
+        by_number = {frame_number(path.name): path for path in paths} if len(paths) > 1 else {0: paths[0]}
+        if len(by_number) < len(paths):
+            twice = next(path for path in paths if by_number[frame_number(path.name)] != path)
+            other = by_number[frame_number(twice.name)]
+            raise InputError(f"{twice.name} and {other.name} end in one number. Keep one camera's depth frames here.")
+    frame, settings = np.array(sorted(by_number)), read_scene_settings(scene / "scene.toml")
+    lens, camera = _lens(paths[0], first, hints)
+    fps = settings.fps.get(folder.absolute().name) if isinstance(settings.fps, dict) else settings.fps
+    time_s, timed = _times_s(folder, frame, 1 / fps if fps else PERIOD_S)
+
+    def read(indices: np.ndarray) -> Iterator[np.ndarray]:
+        return (_read(by_number[number]) for number in frame[indices])
+
+    def labels() -> Labels:
+        return _labels(scene, frame, time_s if timed else None, camera or at_origin(lens))
+
+    unit_m, place = hints.unit_m or usual_unit_m(first), folder if len(paths) > 1 else paths[0]
+    names, labelled = (scene.name, settings.subject or ""), tuple(_label_files(scene)[:1])
+    return DepthFootage(place, *names, lens, frame, time_s, read, unit_m, labels, camera, labelled)
+
+
+def _read(path: Path) -> np.ndarray:
+    image: Any
+    with reading(path):
+        if path.suffix.lower() == ".npy":
+            try:
+                image = np.lib.format.open_memmap(path, "r")
+            except ValueError:
+                raise InputError("is damaged, or no array of numbers. Save it again with numpy.save.") from None
+        else:
+            data = read_bytes(path, 256 << 20)
+            if data[:4] != b"\x89PNG" or int.from_bytes(data[16:20]) * int.from_bytes(data[20:24]) > _MOST_PIXELS:
+                raise InputError("is no PNG of up to 4096x4096 pixels. Copy it again, or remove it.")
+            if (image := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+                raise InputError("is damaged. Copy it again, or remove it.")
+        image = image[..., 0] if image.shape[2:] == (1,) else image
+        if image.ndim != 2 or image.itemsize < 2 or image.dtype.kind not in "uif" or not 0 < image.size <= _MOST_PIXELS:
+            raise InputError("is no depth frame. Save the depths themselves, in one channel of 16 bits, not a picture.")
+        return np.asarray(image)
+
+
+def _lens(path: Path, image: np.ndarray, hints: Hints) -> tuple[Lens, Camera | None]:
+    folder, size_px = path.absolute().parent, (image.shape[1], image.shape[0])
+    if hints.focal_px:
+        return Lens.ideal(size_px, hints.focal_px), None
+    scene, name = scene_of(folder), hints.camera or folder.name
+    near = [each / file for each in dict.fromkeys((folder, scene, scene.parent)) for file in _LENS_FILES]
+    remedy = "Put its lens in an intrinsics.toml there, or give --intrinsics or --focal."
+    for source in [hints.intrinsics] if hints.intrinsics else filter(Path.is_file, near):
+        file = read_calibration(source, size_px)
+        names = [each for each in file.lenses if each.casefold() == name.casefold()]
+        if not hints.camera and len(file.lenses) == 1:
+            names = list(file.lenses)
+        if names:
+            placed = len(file.cameras) == len(file.lenses)
+            return file.lenses[names[0]], load_rig(source)[names[0]] if placed else None
+        remedy = f"{source} has {', '.join(file.lenses)}: choose with --camera, or give --intrinsics or --focal."
+    if image.dtype == np.float16 and size_px == Pinhole().size_px and not (hints.intrinsics or hints.camera):
+        return Pinhole().lens, None  # A frame as ITOP stores it.
+    raise InputError(f"{path.parent}: there are no intrinsics for camera {name!r}. {remedy}")
+
+
+def _times_s(folder: Path, frame: np.ndarray, period_s: float) -> tuple[np.ndarray, bool]:
+    """And whether they were recorded."""
+    folder = folder.absolute()
+    if len(frame) < 2 or not (path := folder.with_name(folder.name + timestamps.SUFFIX)).is_file():
+        return frame * period_s, False
+    clock = timestamps.read_timestamps(path)
+    if len(absent := frame[~np.isin(frame, clock.frames)]):
+        raise InputError(f"{path}: has no row for frame {absent[0]}. Give each image's number its time.")
+    return clock.times_s[np.searchsorted(clock.frames, frame)], True
+
+
+def _label_files(scene: Path) -> list[Path]:
+    return [scene / name for name in _LABEL_FILES if (scene / name).is_file()]
+
+
+def _labels(scene: Path, frame: np.ndarray, time_s: np.ndarray | None, camera: Camera) -> Labels:
+    """Joined by time if the frames have their own, and otherwise by number."""
+    if not (files := _label_files(scene)):
+        raise InputError(f"{scene}: has no labels. Put 3D poses there, as truth.csv or {RESULT_NAME}.")
+    poses = load_poses(files[0])
+    with located(files[0]):
+        joints_m = camera.from_world(our_joints_m(poses))
+    ours, theirs = (frame, poses.frame) if time_s is None else (time_s, poses.time_s)
+    moments = np.unique(theirs)
+    paired = moments[nearest(moments, ours)] if len(moments) else ours + np.inf
+    first, end = (np.searchsorted(theirs, paired, side) for side in ("left", "right"))
+    counts = (end - first) * (np.abs(paired - ours) <= 0.6 * PERIOD_S)
+    index = np.arange(len(frame)).repeat(counts)
+    return Labels(index, joints_m[first[index] + np.arange(len(index)) - (counts.cumsum() - counts)[index]])

@@ -1,0 +1,1 @@
+"""One YOLOv3, for people and for joints."""

@@ -1,0 +1,147 @@
+"""A run on frames that it has not seen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mocap.arrays import finite_mean, pair_within
+from mocap.depth.body import SKELETON
+from mocap.depth.detector import SURE_PERSON, Found, find
+from mocap.depth.formats.images import Hints
+from mocap.depth.metrics import score_boxes, score_joints
+from mocap.depth.run import Run
+from mocap.depth.training.baselines import middles_m, surfaces_m
+from mocap.depth.training.examples import Cast, Example, LabelledSet
+from mocap.depth.training.staging import staged_examples
+from mocap.errors import InputError, located
+from mocap.evaluate.metrics import PAIRING_M
+from mocap.learn.splits import Take, named_takes
+from mocap.progress import Progress, unreported
+
+_CHUNK = 64
+_SHOWN = 6
+_HIDDEN_M = 0.2  # A joint this far behind the surface is behind another part of the body, or another thing.
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Arrays have a row for each true person, as (person, joint, 3) in the camera's frame.
+
+    mean_pose_m: the mean pose, put on the true silhouette.
+    on_surface_m: the joints that were found, at a fixed depth behind their pixels.
+    shown: frames at even steps, and then the worst.
+    """
+
+    names: tuple[str, ...]
+    frames: int
+    boxes: dict[str, float]
+    false_people: int
+    false_joints: int
+    true_m: np.ndarray
+    found_m: np.ndarray
+    mean_pose_m: np.ndarray
+    on_surface_m: np.ndarray
+    hidden: np.ndarray
+    shown: list[tuple[Example, Found]]
+    cluttered: bool
+
+    def figures(self) -> dict[str, Any]:
+        hidden_m = np.where(self.hidden[..., None], self.true_m, np.nan)
+        return {
+            "test": self.names,
+            "frames": self.frames,
+            "people": len(self.true_m),
+            "false_people": self.false_people,
+            "simulated": self.cluttered,
+            **self.boxes,
+            **score_joints(self.found_m, self.true_m, self.false_joints),
+            "mean_pose": score_joints(self.mean_pose_m, self.true_m),
+            "on_surface": score_joints(self.on_surface_m, self.true_m, self.false_joints),
+            "hidden": {
+                "joints": int(self.hidden.sum()),
+                "within_10cm": score_joints(self.found_m, hidden_m)["within_10cm"],
+                "on_surface_within_10cm": score_joints(self.on_surface_m, hidden_m)["within_10cm"],
+            },
+            "joints": {
+                joint: score_joints(self.found_m[:, k], self.true_m[:, k])
+                | {"mean_pose_within_10cm": score_joints(self.mean_pose_m[:, k], self.true_m[:, k])["within_10cm"]}
+                for k, joint in enumerate(SKELETON.joints)
+            },
+        }
+
+
+def evaluate(
+    run: Run,
+    source: Path | str | None = None,
+    test: Sequence[str] = (),
+    clutter: bool = False,
+    hints: Hints | None = None,
+    progress: Progress = unreported,
+) -> Evaluation:
+    """On the run's held-out frames or another set. With `clutter`, their people are put together in made-up rooms."""
+    labelled, takes = _held_out(run, Path(source) if source else None, test, hints)
+    examples, count = labelled.examples(takes, progress), sum(map(len, takes))
+    if clutter:
+        examples = staged_examples(Cast.of(examples, repair=False), count)
+    candidates, boxes_px, rows = [], [], []
+    even, worst = list[tuple[Example, Found]](), list[tuple[float, Example, Found]]()
+    false_people = false_joints = 0
+    for index, (example, found) in enumerate(_with_found(run, examples)):
+        true_m, pinhole = example.joints_m, example.pinhole
+        apart_m = finite_mean(np.linalg.norm(true_m[:, None] - found.points_m, axis=-1))
+        true, own = np.array(pair_within(apart_m, PAIRING_M), int).reshape(-1, 2).T
+        found_m = np.full(true_m.shape, np.nan)
+        found_m[true] = found.points_m[own]
+        false_people += len(found.points_m) - len(own)
+        false_joints += int(np.isfinite(np.delete(found.points_m, own, 0)[..., 0]).sum())
+        spots = pinhole.spots(found_m)
+        spots[..., 2] = surfaces_m(example, spots) + run.behind_m
+        hidden = example.spots[..., 2] - surfaces_m(example, example.spots) > _HIDDEN_M
+        mean_pose_m = middles_m(example) + run.mean_pose_m if example.masks else true_m * np.nan
+        rows.append((true_m, found_m, mean_pose_m, pinhole.points_m(spots), hidden))
+        candidates.append(found.candidates)
+        boxes_px.append(example.boxes_px)
+        even += [(example, found)] * (len(even) < _SHOWN and index >= (len(even) + 0.5) * count / _SHOWN - 1)
+        if len(true_m) and (miss_m := apart_m.min(1, initial=np.inf).max()) > (worst[0][0] if worst else -1):
+            worst = [(miss_m, example, found)]
+    true_m, found_m, mean_pose_m, on_surface_m, hidden = map(np.concatenate, zip(*rows, strict=True))
+    return Evaluation(
+        tuple(test) or (() if source else run.settings.test) or tuple(dict.fromkeys(take.scene for take in takes)),
+        len(rows),
+        score_boxes(candidates, boxes_px, SURE_PERSON),
+        false_people,
+        false_joints,
+        true_m,
+        found_m,
+        mean_pose_m,
+        on_surface_m,
+        hidden,
+        even + [each[1:] for each in worst],
+        clutter,
+    )
+
+
+def _with_found(run: Run, examples: Iterator[Example]) -> Iterator[tuple[Example, Found]]:
+    for pinhole, own in groupby(examples, lambda each: each.pinhole):
+        while chunk := list(islice(own, _CHUNK)):
+            yield from zip(chunk, find(run, [each.depth_mm for each in chunk], pinhole), strict=True)
+
+
+def _held_out(run: Run, path: Path | None, test: Sequence[str], hints: Hints | None) -> tuple[LabelledSet, list[Take]]:
+    """Footage that the run learnt from is never scored, wherever it lies now."""
+    settings, own = run.settings, run.settings.source
+    lenses = run.folder / own.intrinsics if own.intrinsics else None
+    stated = Hints(own.unit_m, lenses, own.camera, own.focal_px)
+    labelled = LabelledSet(path or (run.folder / own.path).resolve(), hints or (Hints() if path else stated))
+    with located(labelled.path):
+        wanted = named_takes(labelled.takes, test) if test else set(labelled.takes)
+        takes = [
+            take for take in labelled.takes if take in wanted and labelled.fingerprint([take]) not in settings.seen
+        ]
+        if not takes or (test and len(takes) < len(wanted)):
+            raise InputError(f"{run.folder} was trained on those frames. Give another set, or train with --test.")
+    return labelled, takes

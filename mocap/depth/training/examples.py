@@ -1,0 +1,146 @@
+"""Labelled people, cut from their frames and held in memory."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mocap.depth.body import TORSO
+from mocap.depth.footage import FURTHEST_MM, STATE_THE_UNIT, DepthFootage
+from mocap.depth.formats.find import find_footage
+from mocap.depth.formats.images import Hints
+from mocap.depth.pinhole import Pinhole
+from mocap.depth.silhouette import bounds_px, outline_px, repaired, silhouette
+from mocap.errors import InputError
+from mocap.learn.splits import Take
+from mocap.progress import Progress, unreported
+
+ON_PERSON = FURTHEST_MM + 1  # The bit that marks a person's pixels.
+MOST_BYTES = 16 << 30
+_FEWEST_PIXELS = 50
+_BARE = 0.8  # A frame whose people have this share of its depths has had its background removed.
+_FITTING = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A frame with those of its people who can be seen. `mended` are their spots after label repair."""
+
+    depth_mm: np.ndarray
+    pinhole: Pinhole
+    masks: list[np.ndarray]
+    spots: np.ndarray
+    mended: np.ndarray
+    outlines_px: np.ndarray
+
+    @property
+    def boxes_px(self) -> np.ndarray:
+        return bounds_px(self.outlines_px)
+
+    @property
+    def joints_m(self) -> np.ndarray:
+        return self.pinhole.points_m(self.spots)
+
+
+class LabelledSet:
+    """Rows count the labelled frames of all footage."""
+
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self.path, self.footage = path, find_footage(path, hints)
+        self.labels = [each.labels() for each in self.footage]
+        self._indices = [np.unique(each.index) for each in self.labels]
+        self._firsts = list(accumulate(map(len, self._indices), initial=0))
+        spans = zip(self.footage, self._firsts, self._firsts[1:], strict=False)
+        self.takes = tuple(Take(each.scene, each.subject, first, end) for each, first, end in spans if end > first)
+        if not self.takes:
+            raise InputError(f"{path}: no label has a frame's number or time. Check that the two belong together.")
+
+    def _source(self, take: Take) -> int:
+        return int(np.searchsorted(self._firsts, take.first, "right")) - 1
+
+    def fingerprint(self, takes: Sequence[Take]) -> str:
+        """Of the whole footage that the takes are from, by its labels and its length."""
+        digest = hashlib.blake2b(digest_size=8)
+        for source in dict.fromkeys(map(self._source, takes)):
+            digest.update(b"%d" % len(self.footage[source]) + self.labels[source].joints_m.astype("f2").tobytes())
+        return digest.hexdigest()
+
+    def examples(self, takes: Sequence[Take], progress: Progress = unreported, step: int = 1) -> Iterator[Example]:
+        """Of every so many frames."""
+        total, done, fitting = sum(map(len, takes)), 0, 0
+        for take in takes:
+            source = self._source(take)
+            footage, labels, first = self.footage[source], self.labels[source], self._firsts[source]
+            indices = self._indices[source][take.first - first : take.end - first : step]
+            for index, depth_mm in zip(indices, footage.frames_mm(indices), strict=True):
+                joints_m = labels.joints_m[slice(*np.searchsorted(labels.index, [index, index + 1]))]
+                spots = footage.pinhole.spots(joints_m)
+                if len(spots := spots[footage.pinhole.shows(spots[:, TORSO])]):
+                    done += 1
+                    progress(done * step, total)
+                    if example := _example(depth_mm, spots, footage.pinhole):
+                        fitting += 1
+                        yield example
+            if done >= 30 and fitting < _FITTING * done:
+                raise _misfit(footage)
+        if not fitting:
+            raise _misfit(self.footage[0])
+
+
+def _misfit(footage: DepthFootage) -> InputError:
+    return InputError(
+        f"{footage.path}: with a unit of {1e3 * footage.unit_m:g} mm, its labels do not lie on what the frames show. "
+        f"{STATE_THE_UNIT}, or check the camera's calibration, and that the labels are in metres."
+    )
+
+
+def _example(depth_mm: np.ndarray, everybody: np.ndarray, pinhole: Pinhole) -> Example | None:
+    people = []
+    for spots in everybody:
+        if np.count_nonzero(mask := silhouette(depth_mm, spots, pinhole)) >= _FEWEST_PIXELS:
+            mended = repaired(spots, mask, depth_mm, pinhole)
+            people.append((mask, spots, mended, outline_px(mask, mended, pinhole)))
+    if not people:
+        return None
+    masks, *arrays = zip(*people, strict=True)
+    return Example(depth_mm, pinhole, list(masks), *map(np.array, arrays))
+
+
+@dataclass(frozen=True, eq=False)
+class Cast:
+    """A row for each person. People of one frame are neighbours, and share a patch of `pixels`.
+
+    patch: (row, 5), its first pixel, and its left, top, width and height in the frame.
+    company: (row, 2), the first row of the frame, and how many it has.
+    roomed: whether the patch holds a real background.
+    """
+
+    pixels: np.ndarray
+    patch: np.ndarray
+    company: np.ndarray
+    roomed: np.ndarray
+    spots: np.ndarray
+    outlines_px: np.ndarray
+
+    @classmethod
+    def of(cls, examples: Iterator[Example], repair: bool) -> "Cast":
+        pixels, rows = bytearray(), list[tuple[object, ...]]()
+        for example in examples:
+            on_people, seen = np.logical_or.reduce(example.masks), example.depth_mm > 0
+            roomed = np.count_nonzero(on_people) < _BARE * np.count_nonzero(seen)
+            left, top, width, height = cv2.boundingRect(seen.view(np.uint8))
+            part = np.s_[top : top + height, left : left + width]
+            shared = (len(pixels) // 2, left, top, width, height), (len(rows), len(example.masks)), roomed
+            pixels += (example.depth_mm[part] | (on_people if roomed else seen)[part] * np.uint16(ON_PERSON)).tobytes()
+            if len(pixels) > MOST_BYTES:
+                raise InputError(f"the training frames take over {MOST_BYTES >> 30} GB. Train on fewer scenes.")
+            people = zip(example.mended if repair else example.spots, example.outlines_px, strict=True)
+            rows += [(*shared, *person) for person in people]
+        return cls(np.frombuffer(pixels, np.uint16), *map(np.array, zip(*rows, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.spots)

@@ -1,0 +1,158 @@
+"""From labelled depth frames to a run."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from mocap.depth.footage import PERIOD_S
+from mocap.depth.formats.images import Hints
+from mocap.depth.network.build import build_network
+from mocap.depth.network.hub import architecture_of
+from mocap.depth.recipes import RECIPES, Crop, Preset, Recipe
+from mocap.depth.run import CLASSES, KIND, STAGE_KIND, Run, Settings, Source, load_run
+from mocap.depth.training.examples import Cast, Example, LabelledSet
+from mocap.depth.training.tasks import JointTask, PersonTask
+from mocap.errors import InputError, located
+from mocap.formats.files import fingerprint
+from mocap.learn import runs
+from mocap.learn.hardware import Hardware
+from mocap.learn.splits import Take, split_takes
+from mocap.methods import chosen
+from mocap.progress import Progress, unreported
+
+_VALIDATION_FRAMES = 400
+_MANY_SCENES = 20
+
+
+def recipe_for(preset: str, crop: str, pretrained: str | None, backbone: str | None) -> Recipe:
+    """`pretrained` is a Darknet file or a hub model, and `backbone` such a model with random weights."""
+    recipe = replace(RECIPES[chosen(Preset, preset)], crop=chosen(Crop, crop))
+    if pretrained and backbone:
+        raise InputError("--pretrained brings its own backbone. Give only one of the two.")
+    if pretrained and Path(pretrained).is_file():
+        if recipe.preset is not Preset.PAPER:
+            raise InputError(f"{pretrained}: Darknet's weights fit Darknet-53 alone. Add --preset paper.")
+        return recipe.seeing(3, None)
+    name = pretrained or backbone
+    return recipe.seeing(3 if pretrained else 1, architecture_of(name) if name else None)
+
+
+def _split(labelled: LabelledSet, test: Sequence[str], validate: Sequence[str]) -> tuple[Take, ...]:
+    with located(labelled.path):
+        return split_takes(labelled.takes, test, validate, PERIOD_S)
+
+
+def _held_out(labelled: LabelledSet, test: Sequence[str], validate: Sequence[str]) -> tuple[tuple[str, ...], ...]:
+    """The last subject tests. Among many scenes whole ones validate, since short takes all end alike."""
+    subjects = sorted({take.subject for take in labelled.takes})
+    if not test and len(subjects) > 1 and all(take.scene != "test" for take in labelled.takes):
+        test = [each for each in subjects if each and each not in validate][-1:]
+    scenes = list(dict.fromkeys(take.scene for take in _split(labelled, test, validate) if take.split == "train"))
+    return tuple(test), tuple(validate or scenes[5::11] * (len(scenes) >= _MANY_SCENES))
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A run that has its folder, and is still to be trained or resumed."""
+
+    labelled: LabelledSet
+    takes: tuple[Take, ...]
+    settings: Settings
+    pretrained: str | None
+    folder: Path
+
+    @classmethod
+    def planned(
+        cls,
+        path: Path,
+        hints: Hints,
+        recipe: Recipe,
+        pretrained: str | None = None,
+        repair: bool = True,
+        test: Sequence[str] = (),
+        validate: Sequence[str] = (),
+        output: Path | None = None,
+    ) -> "Training":
+        if pretrained or recipe.joints.shape.backbone:  # Mistakes show before a folder is made.
+            build_network(recipe.person.shape, 1, pretrained=pretrained)
+        labelled, default = LabelledSet(path, hints), Path("runs") / f"depth-{recipe.preset}"
+        test, validate = _held_out(labelled, test, validate)
+        takes = _split(labelled, test, validate)
+        if not any(take.split == "validate" for take in takes):
+            raise InputError(f"{path}: has too few labelled frames to keep some for validation. Give a longer take.")
+        next(labelled.examples([take for take in takes if take.split == "train"]))
+
+        def relative(each: Path) -> str:
+            return os.path.relpath(each.resolve(), (output or default).resolve())
+
+        lenses = relative(hints.intrinsics) if hints.intrinsics else None
+        source = Source(relative(path), labelled.fingerprint(takes), hints.unit_m, lenses, hints.camera, hints.focal_px)
+        weights = fingerprint(Path(pretrained)) if pretrained and not recipe.joints.shape.backbone else pretrained
+        seen = dict.fromkeys(labelled.fingerprint([take]) for take in takes if take.split != "test")
+        settings = Settings(recipe, weights, repair, source, test, validate, tuple(seen))
+        return cls(labelled, takes, settings, pretrained, runs.claim_folder(output, default, KIND, settings))
+
+    def stage_folder(self, name: str) -> Path:
+        folder = self.folder / name
+        return runs.claim_folder(folder, folder, STAGE_KIND, getattr(self.settings.recipe, name))
+
+    @property
+    def unfinished(self) -> list[str]:
+        return [name for name in CLASSES if not runs.read_record(self.stage_folder(name), STAGE_KIND).finished]
+
+    @cached_property
+    def validation(self) -> list[Example]:
+        takes = [take for take in self.takes if take.split == "validate"]
+        return list(self.labelled.examples(takes, step=-(-sum(map(len, takes)) // _VALIDATION_FRAMES)))
+
+    def cast(self, progress: Progress = unreported) -> Cast:
+        takes = [take for take in self.takes if take.split == "train"]
+        return Cast.of(self.labelled.examples(takes, progress), self.settings.repair)
+
+    def train_stage(
+        self,
+        name: str,
+        cast: Cast,
+        hardware: Hardware,
+        report: Callable[[runs.Check], None] | None = None,
+        progress: Progress = unreported,
+    ) -> None:
+        from mocap.learn.trainer import fit
+
+        recipe, stage = self.settings.recipe, getattr(self.settings.recipe, name)
+        network = build_network(stage.shape, CLASSES[name], stage.plan.seed, self.pretrained)
+        task = (PersonTask if name == "person" else JointTask)(network, stage.batch, cast, self.validation, recipe.crop)
+        fit(task, stage.plan, hardware, self.stage_folder(name), STAGE_KIND, report, progress)
+
+
+def train(
+    source: Path | str,
+    test: Sequence[str] = (),
+    validate: Sequence[str] = (),
+    output: Path | str | None = None,
+    preset: str = Preset.SMALL,
+    crop: str = Crop.PADDED,
+    pretrained: str | None = None,
+    backbone: str | None = None,
+    repair: bool = True,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    hints: Hints | None = None,
+) -> Run:
+    """As `mocap depth train`."""
+    recipe, folder = (
+        recipe_for(preset, crop, pretrained, backbone).lasting(steps, minutes, seed),
+        output and Path(output),
+    )
+    training = Training.planned(
+        Path(source), hints or Hints(), recipe, pretrained, repair, test, validate, folder or None
+    )
+    if names := training.unfinished:
+        cast = training.cast()
+        for name in names:
+            training.train_stage(name, cast, Hardware.chosen(device))
+    return load_run(training.folder, device)
