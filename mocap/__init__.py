@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mocap.calibrate import calibrate_targets as calibrate_targets
     from mocap.camera import Camera as Camera
     from mocap.camera import Rig as Rig
+    from mocap.capture.record import record as record
     from mocap.check.diagnosis import check_scene as check_scene
     from mocap.detect.scene import detect_scene as detect_scene
     from mocap.detections import Detections as Detections
@@ -60,6 +61,7 @@ _HOMES = {
     "load_scene": "scene",
     "load_skeleton": "formats.skeleton_toml",
     "reconstruct": "pipeline",
+    "record": "capture.record",
     "save_poses": "formats.poses3d",
     "save_rig": "formats.calibration_toml",
     "score_poses": "evaluate.metrics",

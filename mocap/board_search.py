@@ -1,6 +1,5 @@
 """Finds a board in each camera's footage, the cameras side by side on threads."""
 
-import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from mocap.arrays import spread
 from mocap.calib.board import Board, View
 from mocap.calib.charuco import CharucoFinder
 from mocap.calib.chessboard import ChessboardFinder
+from mocap.cores import cores
 from mocap.errors import InputError
 from mocap.formats import timestamps, video
 from mocap.formats.footage import Footage
@@ -100,7 +100,7 @@ def find_boards(
             raise InputError(f"{source.paths[0]}: has no frame at the other cameras' times. Check its timestamps.")
         return Found(next(iter(sizes)), done[name], views)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         found = dict(zip(footage, pool.map(search, footage), strict=True))
     _require_this_board(board, footage, frames, found)
     return found

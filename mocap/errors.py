@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+OUT_OF_MEMORY = "there is not enough memory for this. Close other programs, give fewer --jobs, or split the recording."
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the file or camera, the place and the remedy."""

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from mocap import __version__
-from mocap.errors import InputError, located
+from mocap.errors import located
 from mocap.formats.files import refuse_overwrite
 from mocap.formats.poses3d import save_poses
 from mocap.infer.verdict import judge
-from mocap.methods import DEFAULT_METHOD, Linkage, Method
+from mocap.methods import DEFAULT_METHOD, Linkage, Method, chosen
 from mocap.poses import Poses
 from mocap.progress import Progress, unreported
 from mocap.recording import Scene
-from mocap.summary import Summary, Tally
+from mocap.summary import Report, Summary, Tally
 from mocap.triangulate.refine.windows import Refiner
 from mocap.triangulate.tracker import Followed, Found, follow
 
@@ -32,10 +32,7 @@ class Reconstruction:
     warnings: list[str]
 
     def __init__(self, scene: Scene, method: str = DEFAULT_METHOD, linkage: str = Linkage.AVERAGE) -> None:
-        for value, choices in ((method, Method), (linkage, Linkage)):
-            if value not in list(choices):
-                raise InputError(f"there is no {choices.__name__.lower()} {value!r}. Choose from {', '.join(choices)}.")
-        self.scene, self.method, self.linkage = scene, Method(method), Linkage(linkage)
+        self.scene, self.method, self.linkage = scene, chosen(Method, method), chosen(Linkage, linkage)
         self.frames_done = 0
 
     def __iter__(self) -> Iterator[Poses]:
@@ -56,6 +53,19 @@ class Reconstruction:
                 yield replace(poses, provenance=provenance)
             self.summary = tally.summary()
             self.warnings = judge(scene, self.summary)
+
+    @property
+    def report(self) -> Report:
+        scene = self.scene
+        return Report(
+            scene.name,
+            self.method.value,
+            scene.skeleton.name,
+            scene.simulated,
+            self.summary,
+            scene.notes,
+            self.warnings,
+        )
 
     def save(self, path: Path, progress: Progress = unreported) -> None:
         """Write the poses as they come, never over an input. `progress` is told the frames done, and in all."""

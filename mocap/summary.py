@@ -1,7 +1,8 @@
 """What a reconstruction found, and how well each camera agrees with it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,23 @@ class Summary:
     inferred: float  # The part of the coverage that two cameras did not measure.
     people: tuple[PersonSummary, ...]
     cameras: tuple[CameraSummary, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that is told of a finished reconstruction."""
+
+    scene: str
+    method: str
+    skeleton: str
+    simulated: bool
+    summary: Summary
+    notes: tuple[str, ...]
+    warnings: list[str]
+
+    def figures(self) -> dict[str, Any]:
+        facts = asdict(self)
+        return facts.pop("summary") | facts
 
 
 class Tally:

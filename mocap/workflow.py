@@ -1,6 +1,5 @@
 """A scene from wherever it stands to its exports. Each step is done only if what it rests on has changed."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -11,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from mocap import __version__
+from mocap.capture.journal import read_journal
 from mocap.errors import InputError, located
-from mocap.formats import scene_folder, video
-from mocap.formats.files import fingerprint, keeping_old, replacing, visible_entries
+from mocap.formats import scene_folder
+from mocap.formats.files import keeping_old, replacing, visible_entries
 from mocap.formats.scene_folder import CORRECTIONS_NAME
+from mocap.formats.stamps import prints, scene_inputs, state
 from mocap.methods import Format, Method
 from mocap.progress import Progress, unreported
 
@@ -27,7 +27,7 @@ STAMPS_NAME = ".mocap-run.json"
 
 @dataclass(frozen=True)
 class Step:
-    """`result` is the step's own, where it was done: outcomes, a checkup, a reconstruction, or files."""
+    """`result` is the step's own, where it was done: outcomes, a diagnosis, a report, or files."""
 
     name: str
     result: Any = None
@@ -59,6 +59,11 @@ class Workflow:
         """Each step as it ends. `progress` is asked for a step's own as that begins."""
         if not folder.is_dir():
             raise InputError(f"{folder}: is no folder. Give the folder of a scene, which holds videos/ or poses2d/.")
+        if (journal := read_journal(folder)) and not journal.finished:
+            raise InputError(
+                f"{folder}: some nodes' files are still to be collected. Run its `mocap record` command again, "
+                f"or remove {scene_folder.JOURNAL_NAME} to go on without them."
+            )
         calibration = self.calibration or scene_folder.find_calibration(folder)  # Before an hour of detecting.
         if scene_folder.has_videos(folder):
             yield self._detect(folder, calibration, progress("detect"))
@@ -66,29 +71,28 @@ class Workflow:
         with suppress(OSError, msgspec.DecodeError):
             stamps = stamps if self.force else msgspec.json.decode((folder / STAMPS_NAME).read_bytes(), type=_Stamps)
         result, corrections = folder / scene_folder.RESULT_NAME, folder / CORRECTIONS_NAME
-        sources = [calibration, *folder.glob("*.toml"), *visible_entries(folder / scene_folder.POSES_FOLDER)]
-        sources += [each for name in scene_folder.VIDEO_FOLDERS for each in visible_entries(folder / name)]
-        given = cache(lambda: _prints(set(sources) - {corrections}))  # No step writes these, and they may be gigabytes.
+        sources = scene_inputs(folder, calibration)
+        given = cache(lambda: prints(sources - {corrections}))  # No step writes these, and they may be gigabytes.
 
         def of_scene() -> set[str]:
-            return given() | _prints([corrections])
+            return given() | prints([corrections])
 
         steps: dict[str, tuple[Callable[[Progress], tuple[Any, Iterable[Path]]], Callable[[], set[str]], object]] = {
             "check": (lambda show: self._check(folder, show), of_scene, (self.unit, self.fix)),
             "triangulate": (lambda show: self._triangulate(folder, show), of_scene, (self.unit, self.method)),
-            "export": (lambda show: self._export(folder), lambda: _prints([result]), self.formats),
+            "export": (lambda show: self._export(folder), lambda: prints([result]), self.formats),
         }
-        for name, (do, prints, settings) in steps.items():
+        for name, (do, inputs, settings) in steps.items():
             done = stamps.steps.get(name)
             if (
                 done
-                and done.inputs == _state(prints(), settings)
+                and done.inputs == state(inputs(), settings)
                 and all((folder / each).exists() for each in done.outputs)
             ):
                 yield Step(name)
                 continue
             outcome, outputs = do(progress(name))
-            stamps.steps[name] = _Done(_state(prints(), settings), [os.path.relpath(each, folder) for each in outputs])
+            stamps.steps[name] = _Done(state(inputs(), settings), [os.path.relpath(each, folder) for each in outputs])
             with replacing(folder / STAMPS_NAME) as temporary:
                 temporary.write_bytes(msgspec.json.encode(stamps))
             yield Step(name, outcome)
@@ -109,6 +113,7 @@ class Workflow:
 
     def _check(self, folder: Path, progress: Progress) -> tuple[Any, list[Path]]:
         from mocap.check.diagnosis import check_scene
+        from mocap.check.findings import Diagnosis
         from mocap.scene import read_scene
 
         files = read_scene(folder, self.calibration, unit=self.unit)
@@ -116,15 +121,13 @@ class Workflow:
         if self.fix:
             with keeping_old(folder / CORRECTIONS_NAME):
                 files.store(checkup, folder / CORRECTIONS_NAME)
-        return checkup, []
+        return Diagnosis(checkup.findings, checkup.cameras, checkup.notes), []
 
     def _triangulate(self, folder: Path, progress: Progress) -> tuple[Any, list[Path]]:
-        from mocap.pipeline import Reconstruction
-        from mocap.scene import load_scene
+        from mocap.triangulation import Triangulation
 
-        run = Reconstruction(load_scene(folder, self.calibration, unit=self.unit), self.method)
-        run.save(folder / scene_folder.RESULT_NAME, progress)
-        return run, [folder / scene_folder.RESULT_NAME]
+        output = folder / scene_folder.RESULT_NAME
+        return Triangulation(self.method, self.calibration, self.unit).run(folder, output, progress), [output]
 
     def _export(self, folder: Path) -> tuple[Any, list[Path]]:
         from mocap.export.files import export_poses, remove_others
@@ -152,14 +155,3 @@ def mirrored(folder: Path, into: Path, calibration: Path | None) -> Path:
             (mirror / name).parent.mkdir(parents=True, exist_ok=True)
             (mirror / name).symlink_to(target.resolve())
     return mirror
-
-
-def _prints(inputs: Iterable[Path]) -> set[str]:
-    """By content, so that a copied scene is still up to date."""
-    return {
-        f"{each.name} {fingerprint(each, whole=each.suffix not in video.SUFFIXES)}" for each in inputs if each.exists()
-    }
-
-
-def _state(prints: set[str], settings: object) -> str:
-    return hashlib.blake2b(msgspec.json.encode([__version__, settings, sorted(prints)]), digest_size=16).hexdigest()

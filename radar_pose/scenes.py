@@ -9,7 +9,7 @@ import mocap
 from mocap import InputError
 from mocap.kit import located
 from mocap.kit.files import JOURNAL_NAME, RESULT_NAME, read_scene_settings
-from radar_pose.formats.folders import find_scenes, radar_folder
+from radar_pose.formats.folders import environment_of, find_scenes, radar_folder
 from radar_pose.keypoints import thesis_keypoints
 from radar_pose.motion import Motion
 from radar_pose.placement import Placement
@@ -41,14 +41,18 @@ class RadarScene:
         return self.recording.radar.simulated or bool(self.motion.poses.provenance.get("simulated"))
 
 
+def open_scene(folder: Path, config: Path | None = None, board: str | None = None) -> RadarScene:
+    if not (folder / RESULT_NAME).is_file():
+        raise InputError(f"{folder}: has no {RESULT_NAME}. First run: mocap triangulate {environment_of(folder)}")
+    return RadarScene(folder, open_recording(folder, config, board))
+
+
 def open_scenes(
     path: Path | str, config: Path | None = None, board: str | None = None
 ) -> tuple[Path, list[RadarScene]]:
     """The environment, and its scenes or the one given."""
     environment, folders = find_scenes(Path(path))
-    if absent := [str(folder) for folder in folders if not (folder / RESULT_NAME).is_file()]:
-        raise InputError(f"{absent[0]}: has no {RESULT_NAME}. First run: mocap triangulate {' '.join(absent)}")
-    return environment, [RadarScene(folder, open_recording(folder, config, board)) for folder in folders]
+    return environment, [open_scene(folder, config, board) for folder in folders]
 
 
 def offsets_for(placement: Placement, scene: str, recording: Recording) -> Mapping[str, float] | None:

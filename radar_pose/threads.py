@@ -1,13 +1,14 @@
 """Streams of blocks, worked on by all cores."""
 
 import functools
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from mocap.kit import cores
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -18,7 +19,7 @@ _libraries = functools.cache(ThreadpoolController)
 
 def in_threads(function: Callable[[Given], Made], items: Iterable[Given]) -> Iterator[Made]:
     """As `map`, with only a few items ahead in memory."""
-    threads, coming = min(os.cpu_count() or 1, _MOST_THREADS), deque[Future[Made]]()
+    threads, coming = min(cores(), _MOST_THREADS), deque[Future[Made]]()
     # BLAS's own threads would only take the cores from these.
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -12,7 +12,8 @@ import radar_pose
 
 PACKAGE = Path(mocap.__file__).parent
 LAYERS = [
-    {"errors", "arrays", "rotations", "methods", "compiled", "units", "extras", "palette", "progress", "lazy"},
+    {"errors", "arrays", "rotations", "methods", "compiled", "units", "extras", "palette", "progress", "lazy"}
+    | {"cores", "workers"},
     {
         "lens",
         "camera",
@@ -29,7 +30,7 @@ LAYERS = [
     {"formats", "triangulate", "calib"},
     {"infer", "board_search", "check", "detect", "export", "capture"},
     {"scene", "pipeline", "simulate", "calibrate", "people_rig"},
-    {"evaluate", "workflow"},
+    {"evaluate", "triangulation", "workflow"},
     {"view", "label", "learn"},
     {"depth"},
     {"cli", "kit", "__main__", "__init__"},

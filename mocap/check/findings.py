@@ -50,18 +50,22 @@ class CameraHealth:
 
 
 @dataclass(frozen=True, eq=False)
-class Checkup:
-    """`corrections` are the known ones with the repairs, and `scene` has them applied."""
-
+class Diagnosis:
     findings: list[Finding]
     cameras: list[CameraHealth]
     notes: list[str]
-    corrections: dict[str, Correction]
-    scene: Scene
 
     @property
     def has_repairs(self) -> bool:
         return any(each.cause != "unexplained" for each in self.findings)
+
+
+@dataclass(frozen=True, eq=False)
+class Checkup(Diagnosis):
+    """`corrections` are the known ones with the repairs, and `scene` has them applied."""
+
+    corrections: dict[str, Correction]
+    scene: Scene
 
 
 def describe(before: Examination, after: Examination, rivals_s: tuple[float, ...]) -> Finding | None:

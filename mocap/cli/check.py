@@ -20,7 +20,7 @@ from mocap.cli.terminal import number, print_json, print_remarks, print_table, t
 from mocap.errors import InputError
 
 if TYPE_CHECKING:
-    from mocap.check.findings import Checkup
+    from mocap.check.findings import Diagnosis
 
 
 def check(
@@ -50,7 +50,7 @@ def check(
         refuse_overwrite(path, [each for each in files.scene.sources if each.name != CORRECTIONS_NAME])
         checkup = check_scene(files.scene, files.corrections, tick)
     if not as_json:
-        print_checkup(checkup)
+        print_checkup(checkup.scene.name, checkup)
     if written := fix and files.needs_storing(checkup):
         with announced(path, as_json):
             files.store(checkup, path)
@@ -69,16 +69,16 @@ def check(
         )
 
 
-def findings_as_json(checkup: "Checkup") -> list[dict[str, object]]:
+def findings_as_json(checkup: "Diagnosis") -> list[dict[str, object]]:
     return [
         {key: value for key, value in asdict(each).items() if key != "details"} | each.details
         for each in checkup.findings
     ]
 
 
-def print_checkup(checkup: "Checkup") -> None:
+def print_checkup(name: str, checkup: "Diagnosis") -> None:
     faults = len(checkup.findings)
-    print(f"{checkup.scene.name}: {faults or 'no'} {'camera' if faults < 2 else 'cameras'} at fault")
+    print(f"{name}: {faults or 'no'} {'camera' if faults < 2 else 'cameras'} at fault")
     for each in checkup.findings:
         before, after = (number(value, ".1f") for value in (each.residual_before_px, each.residual_after_px))
         print(

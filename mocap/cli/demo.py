@@ -63,7 +63,7 @@ def demo(
         )
         return
     print()
-    print_summary(run)
+    print_summary(run.report)
     print("Against the simulation's truth:")
     print_score(score)
     print(f"\nWrote the scene to {output} and a picture to {picture}")

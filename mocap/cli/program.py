@@ -10,7 +10,7 @@ import typer
 
 from mocap import __version__
 from mocap.cli.terminal import complain
-from mocap.errors import InputError
+from mocap.errors import OUT_OF_MEMORY, InputError
 
 
 def program(name: str, purpose: str) -> typer.Typer:
@@ -43,8 +43,8 @@ def launch(app: typer.Typer) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may hold letters that the terminal lacks.
     try:
         app(prog_name=app.info.name)
-    except (InputError, OSError) as error:
-        complain(error)
+    except (InputError, OSError, MemoryError) as error:
+        complain(OUT_OF_MEMORY if isinstance(error, MemoryError) else error)
         sys.exit(1)
     finally:
         gc.freeze()

@@ -6,18 +6,18 @@ from mocap.cli.terminal import number, print_remarks, print_table
 
 if TYPE_CHECKING:
     from mocap.evaluate.metrics import Score
-    from mocap.pipeline import Reconstruction
+    from mocap.summary import Report
 
 _PEOPLE_SHOWN = 20
 
 
-def print_summary(run: "Reconstruction") -> None:
-    scene, summary = run.scene, run.summary
+def print_summary(report: "Report") -> None:
+    summary = report.summary
     people = "1 person" if len(summary.people) == 1 else f"{len(summary.people)} people"
-    print(f"{scene.name}: {people} in {summary.frames} frames at {summary.fps:.4g} fps")
+    print(f"{report.scene}: {people} in {summary.frames} frames at {summary.fps:.4g} fps")
     print(
         f"{summary.coverage - summary.inferred:.1%} of their joints measured and {summary.inferred:.1%} inferred; "
-        f"skeleton {scene.skeleton.name}, method {run.method}{', simulated' * scene.simulated}"
+        f"skeleton {report.skeleton}, method {report.method}{', simulated' * report.simulated}"
     )
     longest = sorted(summary.people, key=lambda each: -each.frames)[:_PEOPLE_SHOWN]
     print_table(
@@ -44,7 +44,7 @@ def print_summary(run: "Reconstruction") -> None:
             for c in summary.cameras
         ),
     )
-    print_remarks(scene.notes, run.warnings)
+    print_remarks(report.notes, report.warnings)
 
 
 def print_joint_errors(score: "Score", beside: tuple[str, dict[str, float]] | None = None) -> None:

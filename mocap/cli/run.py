@@ -1,12 +1,14 @@
 """mocap run"""
 
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mocap.cli.batch import JobsOption, ScenesArgument, SchedulerOption, counted, report_scenes
 from mocap.cli.check import findings_as_json, print_checkup
 from mocap.cli.detect import print_outcomes
 from mocap.cli.export import print_exported
@@ -23,17 +25,17 @@ from mocap.cli.options import (
     parse_formats,
 )
 from mocap.cli.reports import print_summary
-from mocap.cli.terminal import complain, print_json, progress
+from mocap.cli.terminal import progress
 from mocap.errors import InputError
 from mocap.methods import DEFAULT_METHOD
-from mocap.progress import Progress
+from mocap.progress import Progress, unreported
 
 if TYPE_CHECKING:
     from mocap.workflow import Step, Workflow
 
 
 def run(
-    scenes: Annotated[list[Path], typer.Argument(metavar="SCENE...", help="Folders that hold videos/ or poses2d/.")],
+    scenes: ScenesArgument,
     model: ModelOption = None,
     checkpoint: CheckpointOption = None,
     finder: FinderOption = None,
@@ -48,42 +50,69 @@ def run(
     force: Annotated[
         bool, typer.Option("--force", help="Check, triangulate and export again, even if up to date.")
     ] = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Detect, check, triangulate and export: whichever of those are still to do."""
-    from mocap.workflow import Workflow, mirrored
+    from mocap.formats.scene_folder import scenes_among
+    from mocap.workers import Workers
+    from mocap.workflow import Workflow
 
-    if output and len({each.resolve().name for each in scenes}) < len({each.resolve() for each in scenes}):
+    workers, folders = Workers(jobs, scheduler), scenes_among(scenes)
+    if output and len({each.resolve().name for each in folders}) < len(folders):
         raise InputError(f"{output}: scenes of one name would share a folder. Run them with different --output.")
+    model, finder = (
+        str(workers.path(Path(each))) if each and Path(each).exists() else each for each in (model, finder)
+    )
+    checkpoint, calibration, output = (each and workers.path(each) for each in (checkpoint, calibration, output))
     workflow = Workflow(
         model_choice(model, checkpoint, finder), method, parse_formats(formats), calibration, unit, fix, force
     )
-    reports: list[dict[str, Any]] = []
-    for folder in scenes:
-        reports.append({"scene": folder.resolve().name, "steps": {}})
-        try:
-            _run(workflow, mirrored(folder, output, calibration) if output else folder, reports[-1], as_json)
-        except (InputError, OSError) as error:  # One bad scene does not stop the others.
-            complain(error)
-            reports[-1]["error"] = str(error)
-    if as_json:
-        print_json(reports[0] if len(scenes) == 1 else {"scenes": reports})
-    if any("error" in report for report in reports):
-        raise typer.Exit(1)
+    here, single = workers.in_process(len(folders)), len(scenes) == 1 and folders == scenes
+
+    def facts(folder: Path, outcome: _Outcome) -> dict[str, Any]:
+        report: dict[str, Any] = {"steps": {}, "up_to_date": not outcome.error}
+        for step in outcome.steps:
+            report["steps"][step.name] = "up to date" if step.result is None else "done"
+            report |= _facts(step) | {"up_to_date": report["up_to_date"] and step.result is None}
+            if not (as_json or here):
+                _print(step, outcome.folder, fix)
+        return report | ({"error": outcome.error} if outcome.error else {})
+
+    outcomes = workers.map(
+        partial(_run, workflow, output, here, here and not as_json), list(map(workers.path, folders))
+    )
+    report_scenes(folders, outcomes if here else counted(outcomes, len(folders)), facts, as_json, single)
 
 
-def _run(workflow: "Workflow", folder: Path, report: dict[str, Any], quiet: bool) -> None:
+@dataclass
+class _Outcome:
+    """The steps that ended well, before any `error`."""
+
+    folder: Path
+    steps: "list[Step]"
+    error: str | None = None
+
+
+def _run(workflow: "Workflow", output: Path | None, with_bars: bool, aloud: bool, folder: Path) -> _Outcome:
+    from mocap.workflow import mirrored
+
+    outcome = _Outcome(mirrored(folder, output, workflow.calibration) if output else folder, [])
     with ExitStack() as bars:
 
         def begin(step: str) -> Progress:
-            return bars.enter_context(progress(f"{folder}: {step}"))
+            return bars.enter_context(progress(f"{outcome.folder}: {step}")) if with_bars else unreported
 
-        for step in workflow.run(folder, begin):
-            bars.close()
-            report["steps"][step.name] = "up to date" if step.result is None else "done"
-            report |= _facts(step)
-            if not quiet:
-                _print(step, folder, workflow.fix)
+        try:
+            for step in workflow.run(outcome.folder, begin):
+                bars.close()
+                outcome.steps.append(step)
+                if aloud:
+                    _print(step, outcome.folder, workflow.fix)
+        except (InputError, OSError) as error:
+            outcome.error = str(error)
+    return outcome
 
 
 def _facts(step: "Step") -> dict[str, Any]:
@@ -91,11 +120,7 @@ def _facts(step: "Step") -> dict[str, Any]:
         return {}
     if step.name == "check":
         return {"findings": findings_as_json(step.result)}
-    return (
-        {"files": step.result}
-        if step.name == "export"
-        else asdict(step.result.summary) | {"warnings": step.result.warnings}
-    )
+    return {"files": step.result} if step.name == "export" else step.result.figures()
 
 
 def _print(step: "Step", folder: Path, fixed: bool) -> None:
@@ -107,7 +132,7 @@ def _print(step: "Step", folder: Path, fixed: bool) -> None:
         print_outcomes(folder, step.result)
         print()
     elif step.name == "check":
-        print_checkup(step.result)
+        print_checkup(folder.resolve().name, step.result)
         print(f"The repairs are stored in {folder / CORRECTIONS_NAME}.\n" * (fixed and step.result.has_repairs))
     elif step.name == "triangulate":
         print_summary(step.result)

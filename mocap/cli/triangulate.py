@@ -1,11 +1,14 @@
 """mocap triangulate"""
 
-from dataclasses import asdict
+from contextlib import nullcontext
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mocap.cli.batch import JobsOption, ScenesArgument, SchedulerOption, counted, report_scenes
 from mocap.cli.options import (
     CalibrationOption,
     CamerasOption,
@@ -18,13 +21,18 @@ from mocap.cli.options import (
     parse_names,
 )
 from mocap.cli.reports import print_summary
-from mocap.cli.terminal import complain, print_json, progress
+from mocap.cli.terminal import progress
 from mocap.errors import InputError
 from mocap.methods import DEFAULT_METHOD, Linkage
+from mocap.progress import unreported
+
+if TYPE_CHECKING:
+    from mocap.summary import Report
+    from mocap.triangulation import Triangulation
 
 
 def triangulate(
-    scenes: Annotated[list[Path], typer.Argument(metavar="SCENE...", help="Folders that hold poses2d/.")],
+    scenes: ScenesArgument,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -41,46 +49,58 @@ def triangulate(
     skeleton: SkeletonOption = None,
     fps: FpsOption = None,
     linkage: LinkageOption = Linkage.AVERAGE,
+    force: Annotated[
+        bool, typer.Option("--force", help="Among many scenes, also redo those that are up to date.")
+    ] = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Turn several cameras' 2D poses into tracked 3D skeletons."""
+    from mocap.formats.scene_folder import scenes_among
+    from mocap.triangulation import Triangulation
+    from mocap.workers import Workers
+
+    workers, folders = Workers(jobs, scheduler), scenes_among(scenes)
+    paths, single = dict(zip(folders, _outputs(folders, output), strict=True)), len(scenes) == 1 and folders == scenes
+    skeleton = str(workers.path(Path(skeleton))) if skeleton and Path(skeleton).is_file() else skeleton
+    calibration = calibration and workers.path(calibration)
+    settings = Triangulation(method, calibration, unit, parse_names(cameras), skeleton, fps, linkage)
+    here = workers.in_process(len(folders))
+
+    def facts(folder: Path, outcome: "tuple[Report, bool]") -> dict[str, Any]:
+        report, up_to_date = outcome
+        if not as_json and up_to_date:
+            print(f"{paths[folder]} is up to date")
+        elif not as_json:
+            print_summary(report)
+            print(f"Wrote {paths[folder]}" + "\n" * (not single))
+        return {"output": paths[folder], **report.figures(), "up_to_date": up_to_date}
+
+    if single and here:
+        work = partial(_alone, settings)
+    else:
+        import_module("mocap.pipeline")  # Once, for all the processes.
+        work = partial(_among_many, settings, force or single, here)
+    outcomes = workers.map(work, [(workers.path(folder), workers.path(path)) for folder, path in paths.items()])
+    report_scenes(folders, outcomes if here else counted(outcomes, len(folders)), facts, as_json, single)
+
+
+def _alone(settings: "Triangulation", job: tuple[Path, Path]) -> "tuple[Report, bool]":
     from mocap.formats.read_ahead import reading_ahead
     from mocap.formats.scene_folder import list_poses2d
 
-    names = parse_names(cameras)
-    reports: list[dict[str, Any]] = []
-    for folder, path in zip(scenes, _outputs(scenes, output), strict=True):
-        try:
-            with reading_ahead([] if names else list_poses2d(folder)) as read, progress(f"Reading {folder}"):
-                # These imports are slow, so they run while the files are being read.
-                from mocap.formats.poses3d import check_suffix
-                from mocap.pipeline import Reconstruction
-                from mocap.scene import load_scene
+    folder, output = job
+    with (
+        reading_ahead([] if settings.cameras else list_poses2d(folder)) as read,
+        progress(f"Triangulating {folder}") as show,
+    ):
+        return settings.run(folder, output, show, read), False
 
-                check_suffix(path)
-                scene = load_scene(folder, calibration, cameras=names, skeleton=skeleton, fps=fps, unit=unit, read=read)
-            run = Reconstruction(scene, method, linkage)
-            with progress(f"Triangulating {scene.name}") as show:
-                run.save(path, show)
-        except InputError as error:  # One bad scene does not stop the others.
-            complain(error)
-            reports.append({"scene": folder.resolve().name, "error": str(error)})
-            continue
-        facts = {
-            "scene": scene.name,
-            "output": path,
-            "method": method,
-            "skeleton": scene.skeleton.name,
-            "simulated": scene.simulated,
-        }
-        reports.append(facts | asdict(run.summary) | {"notes": scene.notes, "warnings": run.warnings})
-        if not as_json:
-            print_summary(run)
-            print(f"Wrote {path}" + "\n" * (len(reports) < len(scenes)))
-    if as_json:
-        print_json(reports[0] if len(scenes) == 1 else {"scenes": reports})
-    if any("error" in report for report in reports):
-        raise typer.Exit(1)
+
+def _among_many(settings: "Triangulation", force: bool, here: bool, job: tuple[Path, Path]) -> "tuple[Report, bool]":
+    with progress(f"Triangulating {job[0]}") if here else nullcontext(unreported) as show:
+        return settings.update(*job, force, show)
 
 
 def _outputs(scenes: list[Path], output: Path | None) -> list[Path]:

@@ -23,7 +23,9 @@ def draw_frame(axes: Axes, depth_mm: np.ndarray, pinhole: Pinhole, points_m: np.
     right = np.char.startswith(SKELETON.joints, "right")
     for spots, colour in zip(pinhole.spots(points_m), colours_of(people + 1) / 255, strict=True):
         axes.plot(*spots[SKELETON.bone_pairs, :2].T, color=colour, linewidth=1.5)
-        axes.scatter(*spots[:, :2].T, s=14, c=np.where(right[:, None], 1, colour), edgecolors=[colour], zorder=3)
+        axes.scatter(
+            spots[:, 0], spots[:, 1], s=14, c=np.where(right[:, None], 1, colour), edgecolors=[colour], zorder=3
+        )
 
 
 def draw_poses(footage: Sequence[DepthFootage], poses: Poses, path: Path) -> None:

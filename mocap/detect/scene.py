@@ -1,6 +1,5 @@
 """All of a scene's videos, into poses2d/."""
 
-import os
 import shutil
 import threading
 from collections.abc import Iterable, Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from mocap.cores import cores
 from mocap.detect.choice import ModelChoice
 from mocap.detect.journal import Journal
 from mocap.detect.model import Model
@@ -116,14 +116,14 @@ def _plan(name: str, video: Path, output: Path, choice: ModelChoice | None, layo
 
 def _detect_all(due: list[Outcome], choice: ModelChoice, progress: Progress) -> Iterator[Outcome]:
     """Several videos at once, since one thread for each beats several threads for one."""
-    make, cores = choice.prepare(progress), os.cpu_count() or 1
-    workers = 1 if choice.checkpoint else min(len(due), cores, _MOST_VIDEOS_AT_ONCE)  # MMPose keeps global state.
+    make, threads = choice.prepare(progress), cores()
+    workers = 1 if choice.checkpoint else min(len(due), threads, _MOST_VIDEOS_AT_ONCE)  # MMPose keeps global state.
     models, stop = threading.local(), threading.Event()
     total, counts = sum(_length(each.video) for each in due), dict.fromkeys([each.camera for each in due], 0)
 
     def work(job: Outcome) -> Outcome:
         if not hasattr(models, "own"):
-            models.own = make(max(cores // workers, 1))
+            models.own = make(max(threads // workers, 1))
         subject = _Stamp(fingerprint(job.video), choice.identity, "", False)
         journal = Journal(_stamp_path(job.output).with_suffix(".part"), f"{subject.video} {subject.model}")
 

@@ -129,14 +129,16 @@ def refuse_overwrite(path: Path, inputs: Iterable[Path]) -> None:
             raise InputError(f"{path}: this would write over the input {source}. Choose another --output.")
 
 
+def backup_path(path: Path) -> Path:
+    return next(each for n in count(1) if not (each := path.with_name(f"{path.name}.bak{n if n > 1 else ''}")).exists())
+
+
 @contextmanager
 def keeping_old(path: Path) -> Iterator[list[Path]]:
     """If the block changes a file, its old content is kept as .bak, .bak2 and so on, and named in the list."""
     old = path.read_bytes() if path.is_file() else None
     kept: list[Path] = []
-    backup = next(
-        each for n in count(1) if not (each := path.with_name(f"{path.name}.bak{n if n > 1 else ''}")).exists()
-    )
+    backup = backup_path(path)
     if old is not None:
         with replacing(backup) as temporary:
             temporary.write_bytes(old)

@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from mocap.cores import cores
 from mocap.detections import SpilledKeypoints
 from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.poses2d import read_poses2d
@@ -26,7 +27,7 @@ _MAX_PATHS = 128
 @contextmanager
 def reading_ahead(paths: list[Path]) -> Iterator[Callable[[Path], Poses2D]]:
     """A stand-in for `read_poses2d`. Enter it before starting any thread: it forks, on Linux."""
-    workers = min(len(os.sched_getaffinity(0)), _MAX_WORKERS, len(paths)) if sys.platform == "linux" else 0
+    workers = min(cores(), _MAX_WORKERS, len(paths)) if sys.platform == "linux" else 0
     if workers < 2 or len(paths) > _MAX_PATHS:
         yield read_poses2d
         return

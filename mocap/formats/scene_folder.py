@@ -39,6 +39,21 @@ def find_calibration(folder: Path) -> Path:
     return found
 
 
+def scenes_among(paths: Iterable[Path]) -> list[Path]:
+    """Each path's scenes, if it is an environment or holds some, and otherwise the path itself. None comes twice."""
+
+    def within(folder: Path, levels: int) -> list[Path]:
+        if (folder / POSES_FOLDER).is_dir():
+            return [folder]
+        inner = [each for entry in visible_entries(folder) if levels for each in within(entry, levels - 1)]
+        return inner or [folder] * any((folder / name).is_dir() for name in VIDEO_FOLDERS)
+
+    found: dict[Path, Path] = {}
+    for scene in (each for path in paths for each in within(path, 2) or [path]):
+        found.setdefault(scene.resolve(), scene)
+    return list(found.values())
+
+
 def list_poses2d(folder: Path) -> list[Path]:
     """The files and folders of a scene that should each hold one camera's 2D poses."""
     return _poses2d_in(folder / POSES_FOLDER)

@@ -1,6 +1,7 @@
 """Reading and writing."""
 
 from mocap.formats.files import (
+    backup_path,
     check_picture_suffix,
     check_version,
     decode_json,
@@ -16,6 +17,7 @@ from mocap.formats.files import (
 )
 from mocap.formats.scene_folder import EMPTY_ROOM, JOURNAL_NAME, RADAR_FOLDER, RESULT_NAME
 from mocap.formats.scene_toml import read_scene_settings
+from mocap.formats.stamps import prints, state
 from mocap.formats.tables import open_table
 from mocap.formats.timestamps import SUFFIX as TIMESTAMPS
 from mocap.formats.timestamps import read_timestamps, write_timestamps
@@ -29,6 +31,7 @@ __all__ = [
     "RESULT_NAME",
     "TIMESTAMPS",
     "Clock",
+    "backup_path",
     "check_picture_suffix",
     "check_version",
     "decode_json",
@@ -36,6 +39,7 @@ __all__ = [
     "keeping_old",
     "lower_keys",
     "open_table",
+    "prints",
     "read_bytes",
     "read_scene_settings",
     "read_timestamps",
@@ -43,6 +47,7 @@ __all__ = [
     "reading",
     "refuse_overwrite",
     "replacing",
+    "state",
     "visible_entries",
     "write_timestamps",
     "write_video",

@@ -51,9 +51,14 @@ def split_takes(
 def named_takes(takes: Sequence[Take], names: Sequence[str]) -> set[Take]:
     found: set[Take] = set()
     for name in names:
-        own = {take for take in takes if name.strip().casefold() in (take.scene.casefold(), take.subject.casefold())}
+        own = {take for take in takes if name.strip().casefold() in map(str.casefold, _names(take))}
         if not own or not name.strip():
             known = dict.fromkeys(filter(None, [*(take.scene for take in takes), *(take.subject for take in takes)]))
             raise InputError(f"there is no scene or subject {name!r}. Choose from {', '.join(known)}.")
         found |= own
     return found
+
+
+def _names(take: Take) -> tuple[str, ...]:
+    """Where environments are joined, a scene is named <environment>/<scene>."""
+    return take.scene, take.subject, take.scene.partition("/")[0]

@@ -1,6 +1,5 @@
 """Triangulation of points whose correspondence is known."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +9,7 @@ from mocap.camera import Rig
 from mocap.compiled.jit import kernel
 from mocap.compiled.lanes import WIDTH, splat, store, where
 from mocap.compiled.vectors import store_vector
+from mocap.cores import cores
 from mocap.errors import InputError
 from mocap.lens import cast_rays
 from mocap.triangulate.newton import solve
@@ -48,7 +48,7 @@ def triangulate_points(
         rays, views = np.zeros((len(rig) + 1, 4, _BLOCK)), np.arange(len(rig))
         _triangulate(rig.packed_lenses, rig.centres_m, noise_rad, flat, weights, first, end, rays, views, points_m)
 
-    threads = min(count // _POINTS_PER_THREAD, os.cpu_count() or 1)
+    threads = min(count // _POINTS_PER_THREAD, cores())
     if threads < 2:
         work(0, count)
     else:

@@ -1,12 +1,13 @@
 """What a training set says about itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mocap import Skeleton
 from mocap.learn.splits import Take
+from radar_pose.placement import Placement
 from radar_pose.signal.processor import Processing
 
 STEPS_PER_DB = 3.0
@@ -38,7 +39,7 @@ class Sensing:
 
 @dataclass(frozen=True)
 class Contents:
-    """`radar_from_world` and `position_m` are the placement, where the labels came from cameras."""
+    """`radar_from_world` and `position_m` are the placement, where the labels are from one environment's cameras."""
 
     source: str
     simulated: bool
@@ -48,3 +49,7 @@ class Contents:
     held_out: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())  # The names to test and to validate on.
     radar_from_world: list[list[float]] | None = None
     position_m: list[float] | None = None
+
+    def placed(self, placement: Placement) -> "Contents":
+        rotation, position_m = placement.radar_from_world.tolist(), placement.position_m.tolist()
+        return replace(self, radar_from_world=rotation, position_m=position_m)

@@ -76,17 +76,17 @@ class Writer:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def finish(self, contents: Contents, fixed: Mapping[str, np.ndarray]) -> None:
-        """`fixed` are the arrays without a row a frame, such as axes."""
+    def finish(self, contents: Contents, fixed: Mapping[str, np.ndarray], made: object = None) -> None:
+        """`fixed` are the arrays without a row a frame, such as axes. `made` tells a later run what is up to date."""
         splits = split_takes(contents.takes, *contents.held_out, contents.sensing.frame_period_s)
         self._rows.flush()
         self._file.update(fixed)
-        texts = {"contents": msgspec.json.encode(contents).decode(), "splits": msgspec.json.encode(splits).decode()}
+        records = {"contents": contents, "splits": splits, "made": made}
+        texts = {name: msgspec.json.encode(each).decode() for name, each in records.items() if each}
         self._file.attrs.update(format=FORMAT, version=VERSION, simulated=contents.simulated, **texts)
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[Writer]:
+def require_replaceable(path: Path) -> None:
     if path.suffix.lower() not in (".h5", ".hdf5"):
         raise InputError(f"{path}: a training set is written as HDF5. Give an --output that ends in .h5.")
     if path.exists():
@@ -94,5 +94,10 @@ def writing(path: Path) -> Iterator[Writer]:
             open_dataset(path).file.close()
         except InputError:
             raise InputError(f"{path}: is there already, and is no training set. Choose another --output.") from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Writer]:
+    require_replaceable(path)
     with replacing(path) as temporary, h5py.File(temporary, "w") as file:
         yield Writer(file)

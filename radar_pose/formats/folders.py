@@ -1,6 +1,7 @@
 """Where radar files lie: the parts of a capture, a scene's radar/ folder, and an environment's scenes."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from mocap import InputError
@@ -88,6 +89,20 @@ def find_captures(path: Path, frame_bytes: int) -> dict[str, list[Path]]:
     if several := next((each for each in found.values() if len(each) > 1), None):
         raise InputError(f"{folder}: holds both {several[0][0].name} and {several[1][0].name}. Give or keep just one.")
     return {unit: _whole(each[0]) for unit, each in found.items()}
+
+
+def has_scenes(path: Path) -> bool:
+    """Whether it is a scene or an environment with radar captures."""
+    return any((each / RADAR_FOLDER).is_dir() for each in (path, *visible_entries(path)))
+
+
+def environments_among(paths: Iterable[Path]) -> list[list[Path]]:
+    """The paths, or the environments in them, grouped by environment."""
+    grouped: dict[Path, list[Path]] = {}
+    for path in paths:
+        for each in [path] if has_scenes(path) else list(filter(has_scenes, visible_entries(path))) or [path]:
+            grouped.setdefault((environment_of(each) or each).resolve(), []).append(each)
+    return list(grouped.values())
 
 
 def find_scenes(path: Path) -> tuple[Path, list[Path]]:

@@ -61,7 +61,7 @@ def design_for(recipe: Recipe, dataset: Dataset, training: Sequence[Take]) -> De
         else np.arange(2)
     )
     # Labels that no alignment brought into the radar's frame are taken to be centred like its view.
-    middle_m = 0.0 if dataset.contents.position_m else mean_m[:, 0].mean()
+    middle_m = 0.0 if dataset.contents.sensing.radar else mean_m[:, 0].mean()
     normalisation = Normalisation(
         tuple(map(tuple, mean_m.round(5).tolist())),
         tuple(spread_m.round(5).tolist()),

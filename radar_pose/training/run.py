@@ -87,8 +87,9 @@ class Run:
 
 
 def take_name(dataset: Dataset, take: Take) -> str:
-    """It outlasts a rebuilding of the set."""
-    return f"{dataset.contents.source}/{take.subject}/{take.scene}"
+    """It outlasts a rebuilding of the set, and a joining with other environments."""
+    environment, _, scene = take.scene.rpartition("/")
+    return f"{environment or dataset.contents.source}/{take.subject}/{scene}"
 
 
 def _ungained(radar: Radar) -> Radar:

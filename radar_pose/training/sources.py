@@ -7,7 +7,7 @@ from mocap.kit.files import RADAR_FOLDER, RESULT_NAME, visible_entries
 from radar_pose.dataset.build import build_dataset, simulate_dataset
 from radar_pose.dataset.file import NAME, Dataset, open_dataset
 from radar_pose.formats import mars, radar_toml
-from radar_pose.formats.folders import find_scenes
+from radar_pose.formats.folders import find_scenes, has_scenes
 
 RUNS = Path("runs")
 
@@ -15,9 +15,10 @@ _SIMULATED_SCENES, _SIMULATED_S = 8, 30
 
 
 def holds_data(folder: Path) -> bool:
-    scenes = any((each / RADAR_FOLDER).is_dir() for each in visible_entries(folder))
     return (
-        scenes or any((folder / name).is_file() for name in (NAME, mars.BUILT_NAME)) or bool(mars.find_subjects(folder))
+        has_scenes(folder)
+        or any((folder / name).is_file() for name in (NAME, mars.BUILT_NAME))
+        or bool(mars.find_subjects(folder))
     )
 
 
@@ -34,7 +35,7 @@ def dataset_at(source: Path | None, cache: Path = RUNS, progress: Progress = unr
         return open_dataset(source)
     if mars.find_subjects(source):
         return build_dataset(source, cache / mars.BUILT_NAME).dataset
-    if not any((each / RADAR_FOLDER).is_dir() for each in (source, *visible_entries(source))):
+    if not has_scenes(source):
         return open_dataset(next(filter(Path.exists, [source / mars.BUILT_NAME]), source / NAME))
     environment, scenes = find_scenes(source)
     if not (environment / NAME).exists():

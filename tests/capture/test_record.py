@@ -105,6 +105,7 @@ def test_a_killed_node_leaves_a_playable_video_that_is_collected_later(run, node
     outcome = record("walk", [doomed.address, other.address], 1.19, status=once(10, doomed.process.kill))
     assert ["node doomed" in each for each in outcome.problems] == [True]
     assert len(played("walk/videos/other.mp4")[0]) == 60
+    assert "still to be collected" in run("run", "walk", code=1).err
     shown, times_s = played(next(doomed.folder.glob("*/doomed.mp4")))
     assert 8 <= len(times_s) <= len(shown) <= len(times_s) + 1
 

@@ -36,7 +36,7 @@ def test_a_bad_scene_does_not_stop_the_others(run, folder):
     shutil.copytree(folder, "other")
     reports = run("triangulate", "absent", folder, "other", "--output", "out/{scene}.json", "--json", code=1)["scenes"]
     assert ["error" in report for report in reports] == [True, False, False]
-    assert sorted(path.name for path in Path("out").iterdir()) == ["other.json", "walk.json"]
+    assert sorted(path.name for path in Path("out").glob("[!.]*")) == ["other.json", "walk.json"]
     assert "one file" in run("triangulate", folder, "other", "--output", "p.h5", code=1).err
 
 

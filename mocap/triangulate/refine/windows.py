@@ -1,6 +1,5 @@
 """The refined method as an object: tracks in, finished poses out, a window at a time."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ import numpy as np
 
 from mocap.anatomy import links
 from mocap.arrays import distinct, spread
+from mocap.cores import cores
 from mocap.poses import Poses
 from mocap.recording import Scene
 from mocap.triangulate.noise import Noise
@@ -154,7 +154,7 @@ class Refiner:
                 fit_span(*setting, noise, keypoints, job.links, job.span, self._works[worker].cleared(frames))
 
         with ThreadPoolExecutor() as pool:
-            helpers = pool.map(work_off, range(1, min(os.cpu_count() or 1, _MOST_THREADS, len(jobs))))
+            helpers = pool.map(work_off, range(1, min(cores(), _MOST_THREADS, len(jobs))))
             work_off(0)
             list(helpers)
 

@@ -1,0 +1,93 @@
+"""One scene's rows as a file of their own, made wherever a worker runs, and their way into a training set."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import h5py
+import msgspec
+import numpy as np
+
+from mocap.kit import Progress, unreported
+from mocap.kit.files import RESULT_NAME, prints, replacing, state
+from radar_pose.dataset.contents import Sensing
+from radar_pose.dataset.labelled import LABELS, Source, append_labelled
+from radar_pose.formats.radar_toml import radar_table
+from radar_pose.formats.tables_h5 import Rows
+from radar_pose.placement import Placement
+from radar_pose.radar import Radar
+from radar_pose.recording import Recording, in_step
+from radar_pose.scenes import open_scene
+from radar_pose.signal.processor import Processor
+
+_COPIED_BYTES = 16 << 20
+
+
+class Made(msgspec.Struct):
+    """What a scene's rows were made from, and what was found on the way."""
+
+    state: str
+    agreement: float | None
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """All that a worker needs, beside the scene's files. `still` is what the empty room echoes."""
+
+    folder: Path
+    radar: Radar
+    sensing: Sensing
+    placement: Placement
+    offsets_s: Mapping[str, float]
+    still: Mapping[str, np.ndarray]
+    path: Path = Path()
+
+    @property
+    def processor(self) -> Processor:
+        assert self.sensing.processing
+        return Processor(self.radar, self.sensing.processing, self.still)
+
+    def state(self, recording: Recording) -> str:
+        """The file of settings is left out, since it also holds other scenes' clocks."""
+        found = prints({*recording.sources} - {recording.settings or Path()}, whole=False) | prints(
+            [self.folder / RESULT_NAME]
+        )
+        place = self.placement.radar_from_world, self.placement.position_m
+        return state(found, (radar_table(self.radar), self.sensing, place, self.offsets_s, self.still))
+
+    def make(self, progress: Progress = unreported) -> None:
+        recording = (scene := open_scene(self.folder)).recording
+        source = Source(
+            str(self.folder),
+            in_step(recording.captures, self.radar, self.offsets_s),
+            scene.motion,
+            self.offsets_s[next(iter(recording.captures))],
+        )
+        with replacing(self.path) as temporary, h5py.File(temporary, "w") as file:
+            rows = Rows(file)
+
+            def append(block: Mapping[str, np.ndarray]) -> None:
+                rows.append(block)
+                progress(len(rows), recording.expected_frames)
+
+            agreement = append_labelled(append, source, self.processor, self.sensing, self.placement)
+            rows.flush()
+            file.attrs["made"] = msgspec.json.encode(Made(self.path.stem, agreement, recording.warnings)).decode()
+
+    def into(self, folder: Path, own_state: str) -> "Part":
+        """It is named by its state."""
+        return replace(self, path=folder / f"{own_state}.h5")
+
+
+def copy_rows(file: h5py.File, rows: range, people: int, append: Callable[[Mapping[str, np.ndarray]], None]) -> None:
+    """With room for so many people."""
+    columns = {name: each for name, each in file.items() if each.maxshape[0] is None}
+    step = max(_COPIED_BYTES // sum(each[:1].nbytes for each in columns.values()), 1)
+    for first in rows[::step]:
+        block = {name: each[first : min(first + step, rows.stop)] for name, each in columns.items()}
+        for name, nobody in LABELS.items():
+            values = block[name][:, :people]
+            more = [(0, 0), (0, people - values.shape[1])] + [(0, 0)] * (values.ndim - 2)
+            block[name] = np.pad(values, more, constant_values=nobody)
+        append(block)
