@@ -1,8 +1,10 @@
 """Finds a board in each camera's footage, the cameras side by side on threads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -21,6 +23,8 @@ MAX_FRAMES = 200  # Searched in a camera's footage, evenly spread.
 _IDENTIFIED_FRAMES = 5
 _SIMULTANEOUS = 0.25  # Of a frame period.
 
+_Searched = tuple[int, tuple[int, int], View | None]  # A picture's place, its size, and the board in it.
+
 
 @dataclass(frozen=True)
 class Found:
@@ -31,8 +35,8 @@ class Found:
 
 def own_frames(footage: Footage) -> dict[int, int]:
     """For a lens: the pictures to search, each as its own frame."""
-    count = len(video.frame_times(footage.paths[0])) if footage.is_video else len(footage.paths)
-    return {index: index for index in spread(count, MAX_FRAMES).tolist()}
+    length = len(video.frame_times(footage.paths[0])) if footage.is_video else len(footage.paths)
+    return {index: index for index in spread(length, MAX_FRAMES).tolist()}
 
 
 def shared_frames(footage: Mapping[str, Footage], wanted: int | None) -> dict[str, dict[int, int]]:
@@ -81,29 +85,55 @@ def find_boards(
     progress: Progress | None = None,
 ) -> dict[str, Found]:
     """Raises if the footage shows another board than this, or none."""
-    total, done = sum(map(len, frames.values())), dict.fromkeys(footage, 0)
+    with finding_boards(board, footage, frames, progress) as found:
+        return found
 
-    def search(name: str) -> Found:
-        finder, source = _finder(board), footage[name]
-        views, sizes = [], {}
-        for index, image in source.frames(frames[name]):
-            sizes[image.shape[1], image.shape[0]] = source.paths[0 if source.is_video else index]
-            if len(sizes) > 1:
-                listed = " and ".join(f"{path} is {width}x{height}" for (width, height), path in sizes.items())
-                raise InputError(f"{listed}. Keep one size and orientation for each camera.")
+
+@contextmanager
+def finding_boards(
+    board: Board,
+    footage: Mapping[str, Footage],
+    frames: Mapping[str, Mapping[int, int]],
+    progress: Progress | None = None,
+) -> Iterator[dict[str, Found]]:
+    """As `find_boards`, but the block runs while a thread makes sure of the board, whose error then comes first."""
+    total, done = sum(map(len, frames.values())), count(1)
+
+    def search(name: str, wanted: list[int]) -> list[_Searched]:
+        finder, source, searched = _finder(board), footage[name], []
+        for index, image in source.frames(set(wanted)):
             view = finder.find(frames[name][index], image, thorough=not source.is_video)
-            views += [view] if view else []
-            done[name] += 1
+            searched.append((index, (image.shape[1], image.shape[0]), view))
             if progress:
-                progress(sum(done.values()), total)
-        if not sizes:
-            raise InputError(f"{source.paths[0]}: has no frame at the other cameras' times. Check its timestamps.")
-        return Found(next(iter(sizes)), done[name], views)
+                progress(next(done), total)
+        return searched
 
-    with ThreadPoolExecutor(cores()) as pool:
-        found = dict(zip(footage, pool.map(search, footage), strict=True))
-    _require_this_board(board, footage, frames, found)
-    return found
+    def shares(name: str) -> list[list[int]]:
+        """A video is decoded in order, and a ChArUco finder learns from one picture for the next."""
+        whole = footage[name].is_video or board.dictionary
+        return [list(frames[name])] if whole else [[index] for index in frames[name]]
+
+    with ThreadPoolExecutor(cores()) as pool, ExitStack() as ending:
+        ending.callback(pool.shutdown, cancel_futures=True)
+        jobs = {name: [pool.submit(search, name, each) for each in shares(name)] for name in footage}
+        found = {
+            name: _found(footage[name], [one for job in own for one in job.result()]) for name, own in jobs.items()
+        }
+        sure = pool.submit(_require_this_board, board, footage, frames, found)
+        try:
+            yield found
+        finally:
+            sure.result()
+
+
+def _found(source: Footage, searched: list[_Searched]) -> Found:
+    sizes = {size_px: source.paths[0 if source.is_video else index] for index, size_px, _ in searched}
+    if len(sizes) > 1:
+        listed = " and ".join(f"{path} is {width}x{height}" for (width, height), path in list(sizes.items())[:2])
+        raise InputError(f"{listed}. Keep one size and orientation for each camera.")
+    if not sizes:
+        raise InputError(f"{source.paths[0]}: has no frame at the other cameras' times. Check its timestamps.")
+    return Found(next(iter(sizes)), len(searched), [view for *_, view in searched if view])
 
 
 def _finder(board: Board) -> CharucoFinder | ChessboardFinder:
@@ -129,10 +159,10 @@ def _require_this_board(
     other = max(shown, key=lambda each: (len(each.corners_m), shown.count(each)), default=board)
     larger = len(other.corners_m) > len(board.corners_m) or (board.dictionary and other.columns != board.columns)
     if other != board and (larger or not usable):
-        count = "squares" if board.dictionary else "inner corners"
+        counted = "squares" if board.dictionary else "inner corners"
         raise InputError(
             f"{footage[name].paths[0].parent}: the board there is not {board}. Give --board {other}: "
-            f"the size counts {count}."
+            f"the size counts {counted}."
         )
     if not usable:
         raise InputError(

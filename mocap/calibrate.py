@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from mocap.board_search import Found, find_boards, own_frames, shared_frames
+from mocap.board_search import Found, find_boards, finding_boards, own_frames, shared_frames
 from mocap.calib.board import Board
 from mocap.calib.calibration import Calibration
 from mocap.calib.from_board import calibrate_from_board
@@ -26,8 +26,8 @@ def calibrate_lenses(folder: Path | str, board: Board | str, progress: Progress 
     """Each camera's lens, from <camera>/ or <camera>.mp4 in the folder, or in its intrinsics/."""
     folder, board = lens_folder(Path(folder)), _board(board)
     footage = find_footage(folder)
-    found = find_boards(board, footage, {name: own_frames(each) for name, each in footage.items()}, progress)
-    return {name: _fit(folder, name, board, each, strict=True) for name, each in found.items()}
+    with finding_boards(board, footage, {name: own_frames(each) for name, each in footage.items()}, progress) as found:
+        return {name: _fit(folder, name, board, each, strict=True) for name, each in found.items()}
 
 
 def lens_folder(folder: Path) -> Path:

@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+_IDENTITY = np.eye(3)
+_SKEW_AXES, _SKEW_SIGNS = np.array([[0, 2, 1], [2, 0, 0], [1, 0, 0]]), np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
+
 
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """np.cross along the last axis, without its overhead."""
@@ -14,8 +17,9 @@ def matrix_from_rodrigues(vector: ArrayLike) -> np.ndarray:
     """(..., 3) to (..., 3, 3)."""
     vector = np.asarray(vector, float)
     angle = np.linalg.norm(vector, axis=-1)[..., None, None]
-    skew = cross(np.eye(3), vector[..., None, :])
-    return np.eye(3) + np.sinc(angle / np.pi) * skew + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * skew @ skew
+    skew, half = vector[..., _SKEW_AXES] * _SKEW_SIGNS, np.maximum(angle / 2, 1e-100)
+    scaled = np.sin(half) / half * skew
+    return _IDENTITY + np.cos(half) * scaled + scaled @ scaled / 2
 
 
 def rodrigues_from_matrix(rotation: np.ndarray) -> np.ndarray:

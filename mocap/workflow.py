@@ -1,6 +1,8 @@
 """A scene from wherever it stands to its exports. Each step is done only if what it rests on has changed."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +16,8 @@ from mocap.capture.journal import read_journal
 from mocap.errors import InputError, located
 from mocap.formats import scene_folder
 from mocap.formats.files import keeping_old, replacing, visible_entries
+from mocap.formats.keypoint_json import Poses2D
+from mocap.formats.poses2d import read_poses2d
 from mocap.formats.scene_folder import CORRECTIONS_NAME
 from mocap.formats.stamps import prints, scene_inputs, state
 from mocap.methods import Format, Method
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
     from mocap.detect.choice import ModelChoice
 
 STAMPS_NAME = ".mocap-run.json"
+
+_Reader = Callable[[Path], Poses2D]
 
 
 @dataclass(frozen=True)
@@ -71,15 +77,15 @@ class Workflow:
         with suppress(OSError, msgspec.DecodeError):
             stamps = stamps if self.force else msgspec.json.decode((folder / STAMPS_NAME).read_bytes(), type=_Stamps)
         result, corrections = folder / scene_folder.RESULT_NAME, folder / CORRECTIONS_NAME
-        sources = scene_inputs(folder, calibration)
+        sources, read = scene_inputs(folder, calibration), cache(read_poses2d)
         given = cache(lambda: prints(sources - {corrections}))  # No step writes these, and they may be gigabytes.
 
         def of_scene() -> set[str]:
             return given() | prints([corrections])
 
         steps: dict[str, tuple[Callable[[Progress], tuple[Any, Iterable[Path]]], Callable[[], set[str]], object]] = {
-            "check": (lambda show: self._check(folder, show), of_scene, (self.unit, self.fix)),
-            "triangulate": (lambda show: self._triangulate(folder, show), of_scene, (self.unit, self.method)),
+            "check": (lambda show: self._check(folder, read, show), of_scene, (self.unit, self.fix)),
+            "triangulate": (lambda show: self._triangulate(folder, read, show), of_scene, (self.unit, self.method)),
             "export": (lambda show: self._export(folder), lambda: prints([result]), self.formats),
         }
         for name, (do, inputs, settings) in steps.items():
@@ -92,6 +98,9 @@ class Workflow:
                 yield Step(name)
                 continue
             outcome, outputs = do(progress(name))
+            if name == "triangulate":  # The export needs the room.
+                read.cache_clear()
+                _return_freed_memory()
             stamps.steps[name] = _Done(state(inputs(), settings), [os.path.relpath(each, folder) for each in outputs])
             with replacing(folder / STAMPS_NAME) as temporary:
                 temporary.write_bytes(msgspec.json.encode(stamps))
@@ -111,23 +120,23 @@ class Workflow:
         require_unbroken(outcomes)
         return Step("detect", outcomes if any(each.status == "detected" for each in outcomes) else None)
 
-    def _check(self, folder: Path, progress: Progress) -> tuple[Any, list[Path]]:
+    def _check(self, folder: Path, read: _Reader, progress: Progress) -> tuple[Any, list[Path]]:
         from mocap.check.diagnosis import check_scene
         from mocap.check.findings import Diagnosis
         from mocap.scene import read_scene
 
-        files = read_scene(folder, self.calibration, unit=self.unit)
+        files = read_scene(folder, self.calibration, unit=self.unit, read=read)
         checkup = check_scene(files.scene, files.corrections, lambda: progress(0, None))
         if self.fix:
             with keeping_old(folder / CORRECTIONS_NAME):
                 files.store(checkup, folder / CORRECTIONS_NAME)
         return Diagnosis(checkup.findings, checkup.cameras, checkup.notes), []
 
-    def _triangulate(self, folder: Path, progress: Progress) -> tuple[Any, list[Path]]:
+    def _triangulate(self, folder: Path, read: _Reader, progress: Progress) -> tuple[Any, list[Path]]:
         from mocap.triangulation import Triangulation
 
         output = folder / scene_folder.RESULT_NAME
-        return Triangulation(self.method, self.calibration, self.unit).run(folder, output, progress), [output]
+        return Triangulation(self.method, self.calibration, self.unit).run(folder, output, progress, read), [output]
 
     def _export(self, folder: Path) -> tuple[Any, list[Path]]:
         from mocap.export.files import export_poses, remove_others
@@ -138,6 +147,12 @@ class Workflow:
             written = [file for each in self.formats for file in export_poses(poses, output, each, name)]
         remove_others(output, name, written)
         return written, [each.path for each in written]
+
+
+def _return_freed_memory() -> None:
+    """glibc otherwise keeps what the check's threads have freed, which for an hour is 250 MB."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def mirrored(folder: Path, into: Path, calibration: Path | None) -> Path:

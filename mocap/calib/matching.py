@@ -114,9 +114,10 @@ class Reference:
         for part in follow(scene):
             for poses in refiner.advance(part):
                 points_m = np.where(poses.inferred[..., None], np.nan, poses.points_m)[:, :body]
-                rows.append((poses.time_s, _as_lanes(points_m), poses.person))
+                rows.append((poses.time_s, points_m.astype(np.float32), poses.person))  # An hour's must fit.
         times_s, points_m, person = map(np.concatenate, zip(*rows, strict=True))
-        return cls(scene, times_s, points_m, person, np.zeros((0, 3)))
+        rows.clear()
+        return cls(scene, times_s, _as_lanes(points_m), person, np.zeros((0, 3)))
 
     @classmethod
     def of_rays(cls, scene: Scene, rays: Rays) -> "Reference":

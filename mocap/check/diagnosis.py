@@ -1,14 +1,15 @@
 """A whole scene: repair the camera that is most at fault, and look again, since one fault shows in all the others."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from mocap.calib.matching import MATCHED, Reference
 from mocap.check import clock
 from mocap.check.examine import Examination
-from mocap.check.findings import CameraHealth, Checkup, describe, unexplained
+from mocap.check.findings import CameraHealth, Checkup, Finding, describe, unexplained
 from mocap.check.start import first_cameras
 from mocap.corrections import Correction, Corrections, corrected
 from mocap.errors import InputError, located
@@ -40,12 +41,23 @@ def _misplaced(checkup: Checkup) -> int:
     return sum(each.cause in ("moved", "unexplained") for each in checkup.findings)
 
 
+@dataclass(frozen=True)
+class _Verdict:
+    """What is told of a camera, without the people that it was held against."""
+
+    health: CameraHealth
+    possible: bool
+    finding: Finding | None
+    repaired: bool
+
+
 class _Diagnosis:
     def __init__(self, base: Scene, known: dict[str, Correction], tick: Callable[[], None], doubting: bool) -> None:
         self.base, self.known, self.tick = base, known, tick
         self.trusted, repaired = first_cameras(base, known, doubting)
         self.now = known | repaired
         self.rivals_s: dict[str, tuple[float, ...]] = {}
+        self.verdicts: dict[str, _Verdict] = {}  # They hold while no camera's correction changes.
         self.shown = 1.0  # The share of a delay that shows.
         if not self.trusted:
             raise InputError(
@@ -58,9 +70,15 @@ class _Diagnosis:
                 break
         if len(self.trusted) == 2:
             self._time_the_second()
-        if any(self.now[name] is not self.known[name] for name in self.now):
+        if self._changed:
             self._polish()
+        if self._changed or len(self.trusted) == 2:
+            self.verdicts.clear()
         return self._checkup()
+
+    @property
+    def _changed(self) -> bool:
+        return any(self.now[name] is not self.known[name] for name in self.now)
 
     def _examinations(self, names: list[str]) -> Iterator[Examination]:
         """Each against the trusted cameras, itself left out if two others remain."""
@@ -69,10 +87,11 @@ class _Diagnosis:
         fold_of = {name: fold for fold in folds for name in fold}
         for left_out in [*folds, []]:
             if examined := [name for name in names if fold_of.get(name, []) == left_out]:
-                reference = Reference.of_people(scene.select(name for name in trusted if name not in left_out))
+                others = scene.select(name for name in trusted if name not in left_out)
+                people = cache(partial(Reference.of_people, others))
                 for name in examined:
                     self.tick()
-                    yield Examination(self.base, scene, name, self.now[name], reference, self.shown)
+                    yield Examination(self.base, scene, name, self.now[name], people, self.shown)
 
     def _admit(self) -> bool:
         """Trust the other cameras that agree, once repaired. Returns whether any was."""
@@ -90,9 +109,12 @@ class _Diagnosis:
     def _repair_worst(self) -> bool:
         # Two cameras cannot tell which of them is wrong, so the first is taken to be right.
         names = self.trusted if len(self.trusted) > 2 else sorted(self.trusted)[1:]
-        remedies = {
-            each.name: remedy for each in self._examinations(names) if each.is_possible and (remedy := each.remedy())
-        }
+        remedies, self.verdicts = {}, {}
+        for each in self._examinations(names):
+            if each.is_possible and (remedy := each.remedy()):
+                remedies[each.name] = remedy
+            elif not (remedies or self._changed):  # A sound scene is then not reconstructed all over again.
+                self.verdicts[each.name] = self._verdict(each)
         if remedies:
             name = max(remedies, key=lambda name: remedies[name].gain)
             self.now[name] = remedies[name].correction
@@ -130,9 +152,7 @@ class _Diagnosis:
         names = [name for name in self.trusted if timed or self.now[name].moves]
         share = timed * (1 - 1 / len(self.trusted)) * (len(self.trusted) > 2)
         for _ in range(_POLISHES if timed else 1):
-            self.now |= {
-                each.name: each.polished(share) for each in list(self._examinations(names)) if each.is_possible
-            }
+            self.now |= {each.name: each.polished(share) for each in self._examinations(names) if each.is_possible}
         if timed:
             self._keep_time_by_most()
 
@@ -153,23 +173,23 @@ class _Diagnosis:
             own = (0.0, 0.0) if shares else (float(own_s), float(own_drift))
             self.now[name] = replace(self.now[name], offset_s=own[0], drift=own[1], moves=moves)
 
+    def _verdict(self, each: Examination) -> _Verdict:
+        name = each.name
+        before = replace(each, scene=corrected(self.base, self.now | {name: self.known[name]}), now=self.known[name])
+        if each.is_possible and each.agreement < _AGREES:
+            return _Verdict(CameraHealth.of(each), True, unexplained(before), False)
+        finding = describe(before, each, self.rivals_s.get(name, ()))
+        return _Verdict(CameraHealth.of(each), each.is_possible, finding, bool(finding))
+
     def _checkup(self) -> Checkup:
-        findings, cameras, notes = [], [], list(self.base.notes)
-        for each in self._examinations(list(self.now)):
-            name = each.name
-            before = replace(
-                each, scene=corrected(self.base, self.now | {name: self.known[name]}), now=self.known[name]
-            )
-            finding = describe(before, each, self.rivals_s.get(name, ()))
-            if not each.is_possible:
+        due, notes = [name for name in self.now if name not in self.verdicts], list(self.base.notes)
+        self.verdicts |= {each.name: self._verdict(each) for each in self._examinations(due)}
+        for name, verdict in self.verdicts.items():
+            self.now[name] = self.now[name] if verdict.repaired else self.known[name]
+            if not verdict.possible:
                 notes.append(f"Camera {name} could not be checked: it shares too few people with the others.")
-            elif each.agreement < _AGREES:
-                finding, self.now[name] = unexplained(before), self.known[name]
-            if finding:
-                findings.append(finding)
-            else:
-                self.now[name] = self.known[name]
-            cameras.append(CameraHealth.of(each))
+        findings = [each.finding for each in self.verdicts.values() if each.finding]
+        cameras = [each.health for each in self.verdicts.values()]
         cameras.sort(key=lambda each: each.camera)
         if vague := [each.camera for each in cameras if not each.timing_known and np.isfinite(each.residual_px)]:
             notes.append(

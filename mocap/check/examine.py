@@ -1,5 +1,6 @@
 """One camera against the people whom the others see: the single change that would help it most."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from mocap.corrections import Correction, Move, with_clocks
 from mocap.recording import Scene
 
 _SAMPLED, _A_SECOND = 2000, 4  # Detections at the least, and frames of each second.
-_LEAST_SAMPLED = 10
+_LEAST_SAMPLED, _MOST_SAMPLED = 10, 16_000
 _SUSPECT = 0.45  # Below this agreement, every cause is tried.
 _MIXUP_GAIN, _SURE = 1.2, 4.0  # A ratio of agreements; standard errors.
 _SIMPLER = 0.8  # A new pose explains a little of any fault, so its gain counts for less.
@@ -39,13 +40,17 @@ class Examination:
     scene: Scene
     name: str
     now: Correction
-    reference: Reference
+    people: Callable[[], Reference]  # Made on first use, when the last examination's are gone.
     shown: float  # The share of a delay that shows, where the reference has this camera in it.
+
+    @property
+    def reference(self) -> Reference:
+        return self.people()
 
     @cached_property
     def sample(self) -> Sample:
         often = len(self.scene.detections[self.name]) * _A_SECOND / self.scene.timeline.fps
-        return Sample.of(self.scene, self.name, max(_SAMPLED, round(often)))
+        return Sample.of(self.scene, self.name, min(max(_SAMPLED, round(often)), _MOST_SAMPLED))
 
     @cached_property
     def rays(self) -> Rays:

@@ -7,34 +7,31 @@ import numpy as np
 from mocap.palette import colours_of
 from mocap.poses import Poses
 
-_TYPES = {"<f4": "float", "<i4": "int", "u1": "uchar"}
+_TYPES = {"<f4": "float", "<i4": "int", "|u1": "uchar"}
+_VERTEX = np.dtype(
+    [
+        *((axis, "<f4") for axis in "xyz"),
+        *((colour, "u1") for colour in ("red", "green", "blue")),
+        *((name, "<i4") for name in ("frame", "person", "joint")),
+        ("sigma_m", "<f4"),
+    ]
+)
+_EDGE = np.dtype([("vertex1", "<i4"), ("vertex2", "<i4")])
+_BLOCK_ROWS = 5000
 
 
 def write_ply(path: Path, poses: Poses) -> None:
-    rows, joints = np.nonzero(poses.present)
-    numbers = np.full(poses.present.shape, -1)
-    numbers[rows, joints] = np.arange(len(rows))
-    ends = numbers[:, poses.skeleton.bone_pairs].reshape(-1, 2)
-    elements = {
-        "vertex": [
-            *zip("xyz", ["<f4"] * 3, poses.points_m[rows, joints].T, strict=True),
-            *zip(("red", "green", "blue"), ["u1"] * 3, colours_of(poses.person)[rows].T, strict=True),
-            *zip(
-                ("frame", "person", "joint"), ["<i4"] * 3, (poses.frame[rows], poses.person[rows], joints), strict=True
-            ),
-            ("sigma_m", "<f4", poses.sigma_m[rows, joints]),
-        ],
-        "edge": list(zip(("vertex1", "vertex2"), ["<i4"] * 2, ends[(ends >= 0).all(1)].T, strict=True)),
-    }
+    present, bones = poses.present, poses.skeleton.bone_pairs
+    blocks = [slice(first, first + _BLOCK_ROWS) for first in range(0, len(poses), _BLOCK_ROWS)]
+    numbers, drawn = present.cumsum(dtype="<i4").reshape(present.shape) - 1, present[:, bones].all(-1)
     header = ["ply", "format binary_little_endian 1.0", f"comment joints {' '.join(poses.skeleton.joints)}"]
-    for element, columns in elements.items():
-        header += [
-            f"element {element} {len(columns[0][2])}",
-            *(f"property {_TYPES[kind]} {name}" for name, kind, _ in columns),
-        ]
+    for element, kind, count in (("vertex", _VERTEX, present.sum()), ("edge", _EDGE, drawn.sum())):
+        header += [f"element {element} {count}", *(f"property {_TYPES[code]} {name}" for name, code, *_ in kind.descr)]
     with path.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode("ascii", "backslashreplace"))
-        for columns in elements.values():
-            np.rec.fromarrays([values for *_, values in columns], [(name, kind) for name, kind, _ in columns]).tofile(
-                file
-            )
+        for block in blocks:
+            part, (rows, joints) = poses[block], np.nonzero(present[block])
+            columns = *part.points_m[rows, joints].T, *colours_of(part.person)[rows].T, part.frame[rows]
+            np.rec.fromarrays([*columns, part.person[rows], joints, part.sigma_m[rows, joints]], _VERTEX).tofile(file)
+        for block in blocks:
+            numbers[block][:, bones][drawn[block]].tofile(file)

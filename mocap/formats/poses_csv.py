@@ -80,18 +80,20 @@ def _read_block(block: Block, joints: dict[str, int]) -> tuple[np.ndarray, ...]:
 
     names = block.columns[header.index("joint")]
     codes = {name: joints.setdefault(joint_name(name), len(joints)) for name in dict.fromkeys(names)}
-    block.require(np.array([codes[name] != joints.get("") for name in names]), header.index("joint"), "a joint's name")
+    joint = np.fromiter(map(codes.__getitem__, names), np.int64, len(names))
+    block.require(joint != joints.get("", -1), header.index("joint"), "a joint's name")
     sources = block.columns[header.index("source")] if "source" in header else [""] * len(names)
+    inferred = {source for source in set(sources) if source.strip().lower() == "inferred"}
     points_m = np.column_stack([lengths_m(axis) for axis in "xyz"])
     points_m[~np.isfinite(points_m).all(1)] = np.nan
     return (
         np.array(block.lines),
         block.integers(header.index("frame")),
         block.integers(header.index("person")),
-        np.array([codes[name] for name in names]),
+        joint,
         optional("time_s"),
         points_m,
         lengths_m("sigma"),
         np.nan_to_num(optional("views")).clip(0, 255),
-        np.array([source.strip().lower() == "inferred" for source in sources]),
+        np.fromiter(map(inferred.__contains__, sources), bool, len(sources)),
     )

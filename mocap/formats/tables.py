@@ -3,15 +3,16 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 import msgspec
 import numpy as np
+import simdjson
 
 from mocap.errors import InputError
 from mocap.units import METRES_PER_UNIT
@@ -43,6 +44,10 @@ class Block:
     def numbers(self, column: int) -> np.ndarray:
         """NaN where a cell is empty."""
         cells = self.columns[column]
+        with suppress(ValueError, TypeError, RuntimeError):  # Plain numbers are JSON, which parses far quicker.
+            plain = cast(simdjson.Array, simdjson.Parser().parse(f"[{','.join(cells)}]"))
+            if len(plain) == len(cells) == len(values := np.frombuffer(plain.as_buffer(of_type="d"))):
+                return values.copy()
         try:
             return np.array([cell or "nan" for cell in cells], float)
         except ValueError:
@@ -84,14 +89,18 @@ class Table:
     """The rows under a header."""
 
     def __init__(self, file: TextIO, separator: str, header: list[str], header_line: int) -> None:
-        self.header = header
-        self._reader, self._header_line = (csv.reader(file, delimiter=separator, skipinitialspace=True), header_line)
+        self.header, self._file, self._separator = header, file, separator
+        self._read_on(file, header_line)
+
+    def _read_on(self, lines: Iterable[str], lines_before: int) -> None:
+        self._reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        self._lines_before = lines_before
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Line numbers and cells, as wide as the header. Empty rows and comments are passed over."""
         width = len(self.header)
         for row in self._reader:
-            line = self._header_line + self._reader.line_num
+            line = self._lines_before + self._reader.line_num
             if not "".join(row).strip() or row[0].startswith("# "):
                 continue
             if len(row) < width or "".join(row[width:]).strip():
@@ -102,10 +111,23 @@ class Table:
             yield line, row
 
     def blocks(self) -> Iterator[Block]:
+        size, done = max(_BLOCK_CELLS // len(self.header), 200), self._lines_before + self._reader.line_num
+        while (texts := list(islice(self._file, size))) and (columns := self._tidy_columns(texts)):
+            yield Block(self.header, columns, range(done + 1, (done := done + len(texts)) + 1))
+        self._read_on(chain(texts, self._file), done)
         rows = self.rows()
-        while batch := list(islice(rows, max(_BLOCK_CELLS // len(self.header), 200))):
+        while batch := list(islice(rows, size)):
             lines, cells = zip(*batch, strict=True)
             yield Block(self.header, list(zip(*cells, strict=False)), lines)
+
+    def _tidy_columns(self, lines: list[str]) -> list[list[str]] | None:
+        """Of lines as programs write them, which need only be split: no quotes, spaces, comments or empty rows."""
+        mark, width, text = self._separator, len(self.header), "\n" + "".join(lines).replace("\r\n", "\n")
+        untidy = any(each in text for each in ('"', " ", "\r", "\n" + mark))
+        if untidy or set(map(str.count, lines, repeat(mark))) != {width - 1}:
+            return None
+        cells = text[1:].removesuffix("\n").replace("\n", mark).split(mark)
+        return [cells[column::width] for column in range(width)]
 
 
 @contextmanager

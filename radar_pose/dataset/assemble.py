@@ -50,19 +50,21 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
         state, part = scene.part.state(scene.recording), replace(scene.part, folder=workers.path(scene.part.folder))
         if scene.name not in old.made or old.made[scene.name].state != state:
             parts[scene.name] = part.into(scratch, state)
-    _make(found, parts, workers, progress)
+    misaligned = _make(found, parts, workers, progress)
+    origins = {s.name: _origin(parts[s.name]) if s.name in parts else old.origin(s.name) for s in found.scenes}
+    agreeing = Counter(each.environment for each in found.scenes if origins[each.name].made.agreement is not None)
+    for scene in list(found.scenes):  # The others then passed by chance, or could not be judged.
+        if misaligned[scene.environment] > agreeing[scene.environment]:
+            found.leave_out(scene, f"{scene.environment}: most scenes miss their echoes, so none is trusted.")
+            del origins[scene.name]
     if not (scenes := found.scenes):
         shutil.rmtree(scratch, ignore_errors=True)
         raise found.refusal()
     _check_names(found, held_out)
 
-    origins = {each.name: _origin(parts[each.name]) if each.name in parts else old.origin(each.name) for each in scenes}
-    made, contents, warnings = (
-        {name: each.made for name, each in origins.items()},
-        _contents(found, origins, held_out),
-        [],
-    )
-    if made != old.made or msgspec.json.encode(contents) != msgspec.json.encode(old.contents):
+    made, warnings = {name: each.made for name, each in origins.items()}, []
+    contents = _contents(found, origins, held_out)
+    if (made, msgspec.json.decode(msgspec.json.encode(contents), type=Contents)) != (old.made, old.contents):
         if found.failures and old.takes.keys() - made.keys():  # Their captures may be gone.
             old.path = path.rename(backup_path(path))
             origins |= {name: old.origin(name) for name in origins.keys() - parts.keys()}
@@ -115,11 +117,11 @@ def _origin(part: Part) -> _Origin:
         return _Origin(part.path, range(len(file["frame"])), msgspec.json.decode(file.attrs["made"], type=Made))
 
 
-def _make(found: Survey, parts: dict[str, Part], workers: Workers, progress: Progress) -> None:
-    """Parts that an interrupted run left are used."""
+def _make(found: Survey, parts: dict[str, Part], workers: Workers, progress: Progress) -> Counter[Path]:
+    """Parts that an interrupted run left are used. Returns how many scenes of each environment miss their echoes."""
     due = [each for each in found.scenes if each.name in parts and not parts[each.name].path.exists()]
     frames, done = [each.recording.expected_frames for each in due], 0
-    sizes, misaligned = Counter(each.environment for each in found.scenes), Counter[Path]()
+    misaligned = Counter[Path]()
 
     def within(own: int, _: int | None) -> None:
         progress(done + own, sum(frames))
@@ -131,9 +133,7 @@ def _make(found: Survey, parts: dict[str, Part], workers: Workers, progress: Pro
         if isinstance(outcome, InputError):
             misaligned[scene.environment] += isinstance(outcome, Misaligned)
             found.leave_out(scene, str(outcome))
-    for scene in list(found.scenes):  # The others then passed by chance, or move too little to be judged.
-        if 2 * misaligned[scene.environment] > sizes[scene.environment]:
-            found.leave_out(scene, f"{scene.environment}: most scenes miss their echoes, so none is trusted.")
+    return misaligned
 
 
 def _check_names(found: Survey, held_out: HeldOut) -> None:
