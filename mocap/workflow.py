@@ -1,8 +1,6 @@
 """A scene from wherever it stands to its exports. Each step is done only if what it rests on has changed."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +18,7 @@ from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.poses2d import read_poses2d
 from mocap.formats.scene_folder import CORRECTIONS_NAME
 from mocap.formats.stamps import prints, scene_inputs, state
+from mocap.memory import return_freed_memory
 from mocap.methods import Format, Method
 from mocap.progress import Progress, unreported
 
@@ -100,7 +99,7 @@ class Workflow:
             outcome, outputs = do(progress(name))
             if name == "triangulate":  # The export needs the room.
                 read.cache_clear()
-                _return_freed_memory()
+                return_freed_memory()
             stamps.steps[name] = _Done(state(inputs(), settings), [os.path.relpath(each, folder) for each in outputs])
             with replacing(folder / STAMPS_NAME) as temporary:
                 temporary.write_bytes(msgspec.json.encode(stamps))
@@ -147,12 +146,6 @@ class Workflow:
             written = [file for each in self.formats for file in export_poses(poses, output, each, name)]
         remove_others(output, name, written)
         return written, [each.path for each in written]
-
-
-def _return_freed_memory() -> None:
-    """glibc otherwise keeps what the check's threads have freed, which for an hour is 250 MB."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def mirrored(folder: Path, into: Path, calibration: Path | None) -> Path:

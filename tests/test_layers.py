@@ -13,7 +13,7 @@ import radar_pose
 PACKAGE = Path(mocap.__file__).parent
 LAYERS = [
     {"errors", "arrays", "rotations", "methods", "compiled", "units", "extras", "palette", "progress", "lazy"}
-    | {"cores", "workers"},
+    | {"cores", "memory", "workers"},
     {
         "lens",
         "camera",

@@ -15,6 +15,7 @@ from mocap.export.take import Take, clock_of
 from mocap.export.trc import write_trc
 from mocap.formats.files import refuse_overwrite, replacing, visible_entries
 from mocap.formats.poses3d import save_poses
+from mocap.memory import return_freed_memory
 from mocap.methods import Format, chosen
 from mocap.poses import Poses
 from mocap.upright import Y_UP, z_up_from_world
@@ -70,6 +71,7 @@ def export_poses(
             else:
                 write_c3d(temporary, take)
         done.append(Exported(path, format, person, take.first / take.fps))
+        return_freed_memory()
     return done
 
 

@@ -44,7 +44,8 @@ class Take:
         apart, nearest = steps > _NEIGHBOURS, np.where(share < 0.5, before, after)
         before, after = np.where(apart, nearest, before), np.where(apart, nearest, after)
         share[apart & (np.abs(places[nearest] - ticks) > 0.5)] = np.nan
-        points_m = poses.points_m[before] + (poses.points_m[after] - poses.points_m[before]) * share[:, None, None]
+        points_m, between = poses.points_m[before], np.flatnonzero((after != before) | np.isnan(share))
+        points_m[between] += (poses.points_m[after[between]] - points_m[between]) * share[between, None, None]
         return cls(poses.skeleton, fps, first, points_m, poses.sigma_m[nearest], poses.inferred[nearest])
 
     def __len__(self) -> int:
