@@ -93,6 +93,8 @@ _LAST_NUMBER = re.compile(r"(\d{1,18})(?:_keypoints)?(?:\.[A-Za-z]\w*)*$|(\d{1,1
 
 def frame_number(name: str) -> int:
     """The last number in the name of an image or of a file of one frame, its suffixes aside."""
+    if (stem := name.removesuffix(".jpg")).isdecimal() and len(stem) < 19:  # As AlphaPose names a video's frames.
+        return int(stem)
     found = _LAST_NUMBER.search(name)
     if not found:
         raise InputError(f"{name!r} holds no frame number. Name frames like 000123.jpg or 000123.json.")

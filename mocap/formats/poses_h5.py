@@ -23,22 +23,22 @@ _CHUNK_ROWS = 256
 
 def write_poses_h5(path: Path, parts: Iterable[Poses]) -> None:
     with h5py.File(path, "w") as file:
+        datasets: dict[str, h5py.Dataset] = {}
         for poses in parts:
-            if "format" not in file.attrs:
-                _begin(file, poses)
-            for name in ROW_FIELDS:
-                dataset = file[name]
+            datasets = datasets or _begin(file, poses)
+            for name, dataset in datasets.items():
                 first = len(dataset)
                 dataset.resize(first + len(poses), axis=0)
                 dataset[first:] = getattr(poses, name).astype(dataset.dtype, copy=False)
 
 
-def _begin(file: h5py.File, poses: Poses) -> None:
+def _begin(file: h5py.File, poses: Poses) -> dict[str, h5py.Dataset]:
     file.attrs.update(format=FORMAT, version=VERSION)
     file.attrs.update(skeleton=json.dumps(asdict(poses.skeleton)), provenance=json.dumps(poses.provenance))
     for name, kind in _TYPES.items():
         row = getattr(poses, name).shape[1:]
         file.create_dataset(name, (0, *row), kind, maxshape=(None, *row), chunks=(_CHUNK_ROWS, *row))
+    return dict(file)
 
 
 def read_poses_h5(path: Path) -> Poses:
