@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from mocap.board_search import Found, find_boards, finding_boards, own_frames, shared_frames
 from mocap.calib.board import Board
 from mocap.calib.calibration import Calibration
 from mocap.calib.from_board import calibrate_from_board
 from mocap.calib.from_targets import calibrate_from_targets
+from mocap.calib.from_wand import calibrate_from_wand
 from mocap.calib.intrinsics import LensFit, fit_lens
 from mocap.calib.lenses import KnownLens
 from mocap.calib.targets import Targets
@@ -35,11 +37,15 @@ def lens_folder(folder: Path) -> Path:
 
 
 def calibrate_targets(
-    path: Path | str, intrinsics: Path | str | None = None, image_size: tuple[int, int] | None = None
+    path: Path | str,
+    intrinsics: Path | str | None = None,
+    image_size: tuple[int, int] | None = None,
+    wand_m: float | None = None,
 ) -> Calibration:
     """The rig from a targets.csv, with the intrinsics.toml beside it unless another file is given.
 
     Without intrinsics, focal lengths come from the targets, and image sizes from `image_size` or target_images/.
+    With `wand_m`, the targets are the ends of a wand of that length.
     """
     path = Path(path)
     source = Path(intrinsics) if intrinsics else path.parent / INTRINSICS_NAME
@@ -51,6 +57,8 @@ def calibrate_targets(
         size_px = image_size or (_size_of(stills[name]) if name in stills else None)
         if known:
             lenses[name] = _lens_for(name, known, source, size_px)
+        elif wand_m is not None:
+            raise InputError(f"{path}: a wand needs the lenses. Run `mocap intrinsics`, or give --intrinsics.")
         elif size_px:
             lenses[name] = size_px
         else:
@@ -60,7 +68,10 @@ def calibrate_targets(
                 f"To estimate focal lengths from the targets, give --image-size or add target_images/{name}.png."
             )
     with located(path):
-        calibration = calibrate_from_targets(targets, lenses)
+        if wand_m is None:
+            calibration = calibrate_from_targets(targets, lenses)
+        else:
+            calibration = calibrate_from_wand(targets, cast(dict[str, KnownLens], lenses), wand_m)
     unclicked = sorted(known.keys() - set(targets.cameras))
     return replace(
         calibration,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from mocap.capture.journal import read_journal
+from mocap.capture.journal import is_uncollected
 from mocap.errors import InputError, located
 from mocap.formats import scene_folder
 from mocap.formats.files import keeping_old, replacing, visible_entries
@@ -64,7 +64,7 @@ class Workflow:
         """Each step as it ends. `progress` is asked for a step's own as that begins."""
         if not folder.is_dir():
             raise InputError(f"{folder}: is no folder. Give the folder of a scene, which holds videos/ or poses2d/.")
-        if (journal := read_journal(folder)) and not journal.finished:
+        if is_uncollected(folder):
             raise InputError(
                 f"{folder}: some nodes' files are still to be collected. Run its `mocap record` command again, "
                 f"or remove {scene_folder.JOURNAL_NAME} to go on without them."

@@ -46,4 +46,4 @@ _HOMES = {
     "write_heatmaps": "heatmaps",
 }
 __all__ = list(_HOMES)
-__getattr__, __dir__ = lazily(globals(), _HOMES)
+__getattr__, __dir__ = lazily(globals(), _HOMES, "train")

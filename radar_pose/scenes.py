@@ -64,7 +64,9 @@ def offsets_for(placement: Placement, scene: str, recording: Recording) -> Mappi
     if units <= placement.offsets_s.get(scene, {}).keys():
         return placement.offsets_s[scene]
     known = [sorted(each[unit] for each in placement.offsets_s.values() if unit in each) for unit in units]
-    if all(each.timestamps for each in recording.captures.values()) and all(k and k[-1] - k[0] < 0.05 for k in known):
+    if not all(each.timestamps for each in recording.captures.values()):
+        return None
+    if all(each and each[-1] - each[0] < 0.05 for each in known):
         return {unit: each[len(each) // 2] for unit, each in zip(units, known, strict=True)}
     recorded = (radar_folder(recording.path).parent / JOURNAL_NAME).is_file()
     return dict.fromkeys(units, 0.0) if recorded and not any(known) else None

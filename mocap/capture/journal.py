@@ -1,5 +1,6 @@
 """recording.json in a scene: which nodes recorded it, how well, and what is still to be collected."""
 
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
@@ -69,6 +70,13 @@ def read_journal(folder: Path) -> Journal | None:
         journal = decode_json(read_bytes(path, 16 << 20), msgspec.json.Decoder(Journal))
         check_version(journal.version, VERSION)
         return journal
+
+
+def is_uncollected(folder: Path) -> bool:
+    """A file of that name that another program wrote says nothing."""
+    with suppress(InputError):
+        return (journal := read_journal(folder)) is not None and not journal.finished
+    return False
 
 
 def write_journal(folder: Path, journal: Journal) -> None:

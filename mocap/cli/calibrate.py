@@ -53,6 +53,7 @@ def calibrate(
     people: Annotated[
         Path | None, typer.Option(metavar="SCENE", help="A scene whose people place the cameras.")
     ] = None,
+    wand: Annotated[str | None, typer.Option(help="The targets are the ends of a wand this long, as 0.5m.")] = None,
     intrinsics: IntrinsicsOption = None,
     height: Annotated[str | None, typer.Option(help="With --people: the tallest one's height, as 1.75m.")] = None,
     distance: Annotated[str | None, typer.Option(help="Or that between two cameras, as cam0,cam1,3.2m.")] = None,
@@ -65,11 +66,13 @@ def calibrate(
     output: _ReportedOutput = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Place the cameras, from labelled targets, a waved board, or people."""
+    """Place the cameras, from labelled targets, a wand, a waved board, or people."""
     from mocap.calibrate import calibrate_board, calibrate_targets, find_intrinsics
     from mocap.formats.files import refuse_overwrite
     from mocap.formats.intrinsics import INTRINSICS_NAME
 
+    if wand and (folder or people):
+        raise InputError("--wand goes with --targets alone.")
     if people and not (folder or targets or board or floor is not None or image_size):
         from mocap.formats.scene_folder import CORRECTIONS_NAME
         from mocap.people_rig import calibrate_people
@@ -99,7 +102,9 @@ def calibrate(
         if board and not intrinsics and targets.is_file():
             intrinsics = path.with_name(INTRINSICS_NAME)
             _calibrate_lenses(targets.parent / "intrinsics", board, intrinsics, quiet=as_json)
-        calibration = calibrate_targets(targets, intrinsics, parse_size(image_size))
+        calibration = calibrate_targets(
+            targets, intrinsics, parse_size(image_size), parse_length(wand) if wand else None
+        )
     else:
         raise InputError("give --targets targets.csv, a FOLDER and its --board, or --people SCENE.")
     write_calibration(calibration, path, quiet=as_json)

@@ -21,4 +21,4 @@ _HOMES = {
     "train": "training.train",
 }
 __all__ = list(_HOMES)
-__getattr__, __dir__ = lazily(globals(), _HOMES)
+__getattr__, __dir__ = lazily(globals(), _HOMES, "train")

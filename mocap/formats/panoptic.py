@@ -60,7 +60,7 @@ def read_panoptic_calibration(path: Path) -> Rig:
     """The HD cameras, which are the ones that share the truth's frames."""
     cameras = []
     for found in decode_json(read_bytes(path), msgspec.json.Decoder(_Calibration)).cameras:
-        if found.type == "hd":
+        if found.type.strip().lower() == "hd":
             with located(f"camera {found.name}"):
                 lens = Lens(found.resolution, np.array(found.K), np.array(found.distCoef))
                 rotation = np.array(found.R) @ _WORLD_FROM_PANOPTIC.T

@@ -13,7 +13,7 @@ _FEW_VIEWS, _VAGUE_FOCAL = 5, 0.01
 def headline(calibration: Calibration) -> str:
     figures = calibration.figures()
     checks = "".join(
-        f" Triangulated, the {what} {'is' if what == 'board' else 'are'} {mm:.1f} mm off."
+        f" Triangulated, the {what} {'are' if what == 'targets' else 'is'} {mm:.1f} mm off."
         for what, mm in calibration.checks_mm.items()
     )
     return (
