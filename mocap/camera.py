@@ -47,6 +47,13 @@ class Camera:
     def to_world(self, points_m: ArrayLike) -> np.ndarray:
         return (np.asarray(points_m) - self.translation_m) @ self.rotation
 
+    def corners_m(self, depth_m: float) -> np.ndarray:
+        """(4, 3): those of a picture that hangs so far before it, from its top left, clockwise."""
+        half = np.array(self.lens.size_px) / (2 * self.lens.focal_px)
+        return self.to_world(
+            depth_m * np.column_stack([np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * half, np.ones(4)])
+        )
+
     def project(self, points_m: ArrayLike) -> np.ndarray:
         """World points (..., 3) to pixels (..., 2), NaN where the lens cannot see."""
         return self.lens.project(self.from_world(points_m))

@@ -67,7 +67,7 @@ class Reconstruction:
             self.warnings,
         )
 
-    def save(self, path: Path, progress: Progress = unreported) -> None:
+    def save(self, path: Path | str, progress: Progress = unreported) -> None:
         """Write the poses as they come, never over an input. `progress` is told the frames done, and in all."""
 
         def parts() -> Iterator[Poses]:
@@ -75,7 +75,7 @@ class Reconstruction:
                 progress(self.frames_done, len(self.scene))
                 yield part
 
-        refuse_overwrite(path, self.scene.sources)
+        refuse_overwrite(Path(path), self.scene.sources)
         save_poses(parts(), path)
 
     def _parts(self, tally: Tally) -> Iterator[Poses]:

@@ -14,7 +14,7 @@ from mocap.formats.corrections_toml import read_corrections, write_corrections
 from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.panoptic import HD_FPS, TRUTH_NAME
 from mocap.formats.poses2d import read_poses2d
-from mocap.formats.scene_folder import CORRECTIONS_NAME
+from mocap.formats.scene_folder import CORRECTIONS_NAME, SETTINGS_NAME, TRUTH_CSV
 from mocap.formats.scene_toml import SceneSettings, read_scene_settings
 from mocap.formats.skeleton_toml import load_skeleton
 from mocap.formats.timestamps import read_timestamps
@@ -130,11 +130,11 @@ def read_with_rig(
     read: Callable[[Path], Poses2D] = read_poses2d,
 ) -> SceneFiles:
     """With a rig from the file `calibration`, whose lengths and poses are taken as they are."""
-    settings = read_scene_settings(_scene_folder(folder) / "scene.toml")
+    settings = read_scene_settings(_scene_folder(folder) / SETTINGS_NAME)
     panoptic = calibration.suffix.lower() == ".json"
-    _check_camera_tables(folder / "scene.toml", settings, whole_rig)
+    _check_camera_tables(folder / SETTINGS_NAME, settings, whole_rig)
 
-    with located(folder / "scene.toml"):
+    with located(folder / SETTINGS_NAME):
         stated = load_skeleton(settings.skeleton, folder) if settings.skeleton and not skeleton else None
     stated = load_skeleton(skeleton) if skeleton else stated
 
@@ -165,8 +165,8 @@ def read_with_rig(
     inputs = (
         scene_folder.POSES_FOLDER,
         *scene_folder.VIDEO_FOLDERS,
-        "scene.toml",
-        "truth.csv",
+        SETTINGS_NAME,
+        TRUTH_CSV,
         TRUTH_NAME,
         CORRECTIONS_NAME,
     )

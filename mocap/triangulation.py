@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from mocap.capture.journal import require_collected
 from mocap.formats import stamps
 from mocap.formats.files import fingerprint, replacing
 from mocap.formats.keypoint_json import Poses2D
@@ -44,6 +45,7 @@ class Triangulation:
         from mocap.scene import load_scene
 
         check_suffix(output)
+        require_collected(folder)
         scene = load_scene(
             folder,
             self.calibration,

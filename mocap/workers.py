@@ -3,8 +3,8 @@
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -38,20 +38,27 @@ class Workers:
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result | InputError]:
         """In order, each job's result or what was wrong with it. No job's failure stops another."""
         if self.in_process(len(jobs)):
-            yield from (_attempt(work, job, None) for job in jobs)
+            yield from ((_attempt if len(jobs) == 1 else _shielded)(work, job, None) for job in jobs)
             return
         count = min(len(jobs), self.jobs or cores())
         threads = 1 if self.scheduler else max(cores() // max(count, 1), 1)
-        with _cluster(self.scheduler) if self.scheduler else _processes(count) as (pool, died):
-            futures = [pool.submit(_attempt, work, job, threads) for job in jobs]
-            for index, future in enumerate(futures):
+        futures: dict[int, Future[Result | InputError]] = {}
+        with ExitStack() as pools:
+            for index, job in enumerate(jobs):
+                if index not in futures:
+                    pools.close()
+                    pool, died = pools.enter_context(_cluster(self.scheduler) if self.scheduler else _processes(count))
+                    due = (each for each in range(index, len(jobs)) if each not in futures)
+                    futures |= {each: pool.submit(_shielded, work, jobs[each], threads) for each in due}
                 try:
-                    yield future.result()
+                    yield futures[index].result()
                 except died:
                     if self.scheduler:  # It has tried other workers already.
                         yield InputError(_DIED)
-                    else:  # One death breaks the whole pool, and does not tell whose it was.
-                        yield _alone(work, jobs[index])
+                        continue
+                    # One death breaks the whole pool, and does not tell whose it was.
+                    futures = {key: each for key, each in futures.items() if not each.exception()}
+                    yield _alone(work, job)
 
 
 IN_PROCESS = Workers(1)
@@ -69,10 +76,18 @@ def _attempt(work: Callable[[Job], Result], job: Job, threads: int | None) -> Re
         allowed.reset(before)
 
 
+def _shielded(work: Callable[[Job], Result], job: Job, threads: int | None) -> Result | InputError:
+    """Among many jobs, not even a fault of ours stops the others."""
+    try:
+        return _attempt(work, job, threads)
+    except Exception as error:
+        return InputError(f"mocap itself failed ({error!r}). Run this scene alone to see where.")
+
+
 def _alone(work: Callable[[Job], Result], job: Job) -> Result | InputError:
     with _processes(1) as (pool, died):
         try:
-            return pool.submit(_attempt, work, job, None).result()
+            return pool.submit(_shielded, work, job, None).result()
         except died:
             return InputError(_DIED)
 

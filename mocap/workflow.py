@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from mocap.capture.journal import is_uncollected
+from mocap.capture.journal import require_collected
 from mocap.errors import InputError, located
 from mocap.formats import scene_folder
 from mocap.formats.files import keeping_old, replacing, visible_entries
@@ -64,11 +64,7 @@ class Workflow:
         """Each step as it ends. `progress` is asked for a step's own as that begins."""
         if not folder.is_dir():
             raise InputError(f"{folder}: is no folder. Give the folder of a scene, which holds videos/ or poses2d/.")
-        if is_uncollected(folder):
-            raise InputError(
-                f"{folder}: some nodes' files are still to be collected. Run its `mocap record` command again, "
-                f"or remove {scene_folder.JOURNAL_NAME} to go on without them."
-            )
+        require_collected(folder)
         calibration = self.calibration or scene_folder.find_calibration(folder)  # Before an hour of detecting.
         if scene_folder.has_videos(folder):
             yield self._detect(folder, calibration, progress("detect"))
@@ -153,13 +149,19 @@ def mirrored(folder: Path, into: Path, calibration: Path | None) -> Path:
     mirror = into / folder.resolve().name
     if not folder.is_dir() or mirror.resolve() == folder.resolve():
         return folder
-    found = calibration or scene_folder.find_calibration(folder)
-    inputs = [folder / name for name in scene_folder.VIDEO_FOLDERS] + [
-        each for each in folder.glob("*.toml") if each != found
-    ]
-    links = {each.relative_to(folder): each for each in [*inputs, *visible_entries(folder / scene_folder.POSES_FOLDER)]}
-    for name, target in (links | ({} if calibration else {Path(found.name): found})).items():
-        if target.exists() and not os.path.lexists(mirror / name):
-            (mirror / name).parent.mkdir(parents=True, exist_ok=True)
-            (mirror / name).symlink_to(target.resolve())
+    require_collected(folder)
+    found, poses2d = calibration or scene_folder.find_calibration(folder), folder / scene_folder.POSES_FOLDER
+    inputs = [*(folder / name for name in scene_folder.VIDEO_FOLDERS), *set(folder.glob("*.toml")) - {found}]
+    inputs += [*visible_entries(poses2d), *poses2d.glob(".*.stamp")]  # By those, stale poses are known as ours.
+    links = {mirror / each.relative_to(folder): each.resolve() for each in inputs if each.exists()}
+    if other := next((link for link, target in links.items() if link.is_symlink() and link.resolve() != target), None):
+        raise InputError(f"{mirror}: belongs to another scene, as {other.name} shows. Choose another --output.")
+    if not calibration:
+        links[mirror / found.name] = found.resolve()
+        if (mirror / found.name).is_symlink():  # The scene may have got its own since.
+            (mirror / found.name).unlink()
+    for link, target in links.items():
+        if not os.path.lexists(link):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(target)
     return mirror

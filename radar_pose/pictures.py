@@ -18,6 +18,7 @@ from mocap.kit.files import replacing, write_video
 from mocap.kit.maths import spread
 from radar_pose.dataset.contents import STEPS_PER_DB
 from radar_pose.dataset.file import Dataset
+from radar_pose.frames import MOST_LOST
 from radar_pose.radar import AXES
 
 _SPAN_DB = 45.0
@@ -61,7 +62,8 @@ def draw_heatmaps(heatmaps: Path, path: Path, name: str, progress: Progress = un
     """A .png has the middle frame, and range against time. An .mp4 has every frame."""
     with h5py.File(heatmaps, "r") as file:
         names, times_s = [axis for axis in AXES if f"range_{axis}" in file], file["time_s"][:] - file["time_s"][0]
-        range_m, video, whole = file["range_m"][:], path.suffix.lower() == ".mp4", np.flatnonzero(file["lost"][:] < 0.5)
+        range_m, video = file["range_m"][:], path.suffix.lower() == ".mp4"
+        whole = np.flatnonzero(file["lost"][:] <= MOST_LOST)
         rows = spread(len(times_s), _SAMPLED_FRAMES)
         profiles_db = _decibels(np.array([file[f"range_{names[0]}"][row].max(1) for row in rows]))
         top_db = float(np.median(np.nan_to_num(profiles_db[:, len(range_m) // 30 :]).max(1))) + 3  # Past the leakage.

@@ -107,6 +107,11 @@ class Radar:
         return replace(self, lanes=2, q_first=False, frames=None, axes=None, simulated=False)
 
     @property
+    def ungained(self) -> "Radar":
+        """Without the antennas' corrections, in which radars of one kind differ."""
+        return replace(self, antennas=replace(self.antennas, gains=None))
+
+    @property
     def described(self) -> str:
         return (
             f"{self.loops} loops x {len(self.transmitters)} transmitters x {len(self.receivers)} receivers x "

@@ -8,8 +8,8 @@ from pathlib import Path
 import mocap
 from mocap import InputError
 from mocap.kit import located
-from mocap.kit.files import JOURNAL_NAME, RESULT_NAME, read_scene_settings
-from radar_pose.formats.folders import environment_of, find_scenes, radar_folder
+from mocap.kit.files import JOURNAL_NAME, RESULT_NAME, SETTINGS_NAME, read_scene_settings
+from radar_pose.formats.folders import environment_of, find_scenes, scene_of
 from radar_pose.keypoints import thesis_keypoints
 from radar_pose.motion import Motion
 from radar_pose.placement import Placement
@@ -34,7 +34,7 @@ class RadarScene:
 
     @property
     def subject(self) -> str:
-        return read_scene_settings(self.folder / "scene.toml").subject or ""
+        return read_scene_settings(self.folder / SETTINGS_NAME).subject or ""
 
     @property
     def simulated(self) -> bool:
@@ -58,15 +58,18 @@ def open_scenes(
 def offsets_for(placement: Placement, scene: str, recording: Recording) -> Mapping[str, float] | None:
     """The scene's own; or, for captures with timestamps, those of the aligned scenes if they agree to 50 ms.
 
-    Where none is aligned, a scene that `mocap record` made has the cameras' clock.
+    A scene that `mocap record` made has the cameras' clock, so it takes only offsets under a second, or else 0.
     """
     units = recording.captures.keys()
     if units <= placement.offsets_s.get(scene, {}).keys():
         return placement.offsets_s[scene]
-    known = [sorted(each[unit] for each in placement.offsets_s.values() if unit in each) for unit in units]
+    recorded = (scene_of(recording.path) / JOURNAL_NAME).is_file()
+    offsets_s = [
+        each for each in placement.offsets_s.values() if not recorded or max(map(abs, each.values()), default=0) < 1
+    ]
+    known = [sorted(each[unit] for each in offsets_s if unit in each) for unit in units]
     if not all(each.timestamps for each in recording.captures.values()):
         return None
     if all(each and each[-1] - each[0] < 0.05 for each in known):
         return {unit: each[len(each) // 2] for unit, each in zip(units, known, strict=True)}
-    recorded = (radar_folder(recording.path).parent / JOURNAL_NAME).is_file()
     return dict.fromkeys(units, 0.0) if recorded and not any(known) else None

@@ -186,6 +186,10 @@ class Fit:
         """As the root of `variance_px2`, but from the median, so that outliers do not count."""
         return median(self.misses_px) / np.sqrt(np.log(2) * max(self.redundancy, 1) / len(self.seen))
 
+    def with_model(self, model: Model) -> "Fit":
+        """The same fit in another world, or at another scale."""
+        return replace(self, model=model, linearised=linearise(model, self.seen))
+
     def information(self, freedom: Freedom | None = None) -> np.ndarray:
         """The normal matrix of the free camera parameters and shapes, for a variance of 1 px²."""
         system = _System(self.model, self.seen, freedom or self.freedom, self.linearised, np.ones(len(self.seen)))

@@ -8,7 +8,7 @@ import numpy as np
 from mocap.calib import world
 from mocap.calib.board import Board, View, observe
 from mocap.calib.board_poses import first_poses
-from mocap.calib.bundle import SHAPES, Fit, Freedom, Model, Observations, adjust, linearise
+from mocap.calib.bundle import SHAPES, Fit, Freedom, Model, Observations, adjust
 from mocap.calib.calibration import Calibration, rms
 from mocap.calib.intrinsics import FISHEYE_MODELS, MODELS, LensFit, lens_freedom
 from mocap.calib.lenses import KnownLens, refined_if_clearly_better
@@ -76,7 +76,7 @@ def calibrate_from_board(
             "no camera finds the board where it should lie on the floor. Lay it closer, or give --targets."
         )
     model = fit.model.moved(placed.rotation, placed.translation_m)
-    fit = replace(fit, model=model, linearised=linearise(model, fit.seen))
+    fit = fit.with_model(model)
 
     shared = seen[watchers[seen.body] > 1]
     residuals_px, board_error_mm = _triangulated(board, model, shared)

@@ -82,7 +82,7 @@ def calibrate_from_people(
         else under_feet(model, body, points_m * factor, factor * scene.subject_scale)
     )
     model = model.moved(world.rotation, world.translation_m)
-    fit = replace(fit, model=model, linearised=linearise(model, fit.seen))
+    fit = fit.with_model(model)
 
     # A detector errs alike for as long as somebody stays in one place.
     variance_px2 = fit.variance_px2 * max(len(model.positions_m) / scene.skeleton.body_joints / final.places, 1.0)

@@ -48,7 +48,7 @@ def calibrate_from_wand(targets: Targets, lenses: Mapping[str, KnownLens], lengt
     world = upright(model, None, np.median(model.points_m(fit.seen), 0), _NO_FLOOR, has_floor=False)
     model = model.moved(world.rotation, world.translation_m)
     fit, shown = (
-        replace(fit, model=model, linearised=linearise(model, fit.seen)),
+        fit.with_model(model),
         seen[np.isin(seen.body, fit.seen.body)],
     )
     uncertainty = assess(fit, fit.variance_px2, [lenses[name].covariance for name in names], None, scaled=False)

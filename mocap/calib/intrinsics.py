@@ -8,6 +8,7 @@ import numpy as np
 from mocap.arrays import median, spread
 from mocap.calib.board import Board, View, observe
 from mocap.calib.bundle import POSE, SHAPES, Fit, Freedom, Model, Observations, adjust, linearise
+from mocap.calib.calibration import rms
 from mocap.calib.resect import board_poses
 from mocap.errors import InputError
 from mocap.lens import LENS_PARAMETERS, Lens
@@ -59,7 +60,7 @@ class LensFit:
     @property
     def rms_px(self) -> float:
         """Over the corners that were kept."""
-        return float(np.sqrt(np.mean(self.fit.misses_px**2)))
+        return rms(self.fit.linearised.residuals_px)
 
     @property
     def is_thinly_covered(self) -> bool:

@@ -10,6 +10,7 @@ from mocap.camera import Camera
 from mocap.compiled.lanes import padded
 from mocap.detections import CONFIDENT
 from mocap.recording import Scene
+from mocap.timeline import HOLE_PERIODS
 from mocap.triangulate.closeness import find_closest
 from mocap.triangulate.refine.windows import Refiner
 from mocap.triangulate.state import least_joints
@@ -165,7 +166,7 @@ class Reference:
         after = np.clip(np.searchsorted(keys, wanted), 1, len(keys) - 1)
         step_s = keys[after] - keys[after - 1]
         share = (wanted - keys[after - 1]) / step_s
-        share[(step_s > 2.5 / self.scene.timeline.fps) | (share < 0) | (share > 1)] = np.nan
+        share[(step_s > HOLE_PERIODS / self.scene.timeline.fps) | (share < 0) | (share > 1)] = np.nan
         before = self.vectors[order[after - 1]]
         return before + (self.vectors[order[after]] - before) * share[:, None, None]
 

@@ -13,7 +13,9 @@ from mocap.lens import Lens
 
 LEAST_TARGETS = 4
 ADD_TARGETS = "Add targets that are spread over the room and over its picture, some of them well above the floor."
-AXES = "Seen from above, y must point to the left of x, and z up: swap x and y, or negate one axis."
+_AXES = "Seen from above, y must point to the left of x, and z up: swap x and y, or negate one axis."
+LEFT_HANDED = f"the targets' axes are left-handed: only their mirror image fits the clicks. {_AXES}"
+UNDERGROUND = f"every camera comes out below the floor: the targets' axes are left-handed, or z points down. {_AXES}"
 
 _CLEARLY_PX2 = 12.0  # Times the variance: how much better a pose must fit than its rival.
 _UNDERGROUND_M = 0.05
@@ -159,8 +161,6 @@ def _require_right_handed(
         return
     given_px2, mirrored_px2, count = np.sum(costs_px2, 0)
     if given_px2 > 3 * mirrored_px2 + _CLEARLY_PX2 * count:
-        raise InputError(f"the targets' axes are left-handed: only their mirror image fits the clicks. {AXES}")
+        raise InputError(LEFT_HANDED)
     if max(heights_m) < min(np.nanmin(known_m[:, 2]), 0) - _UNDERGROUND_M:
-        raise InputError(
-            f"every camera comes out below the floor: the targets' axes are left-handed, or z points down. {AXES}"
-        )
+        raise InputError(UNDERGROUND)

@@ -9,7 +9,7 @@ from mocap.calib.bundle import Model
 from mocap.calib.calibration import rms
 from mocap.calib.points import intersect
 from mocap.calib.resect import is_collinear
-from mocap.calib.target_poses import AXES
+from mocap.calib.target_poses import LEFT_HANDED, UNDERGROUND
 from mocap.calib.targets import Targets
 from mocap.errors import InputError
 from mocap.rotations import cross, rigid_fit
@@ -86,7 +86,7 @@ def on_targets(model: Model, names: list[str], targets: Targets) -> World:
         return source_m @ rotation.T + translation_m - known_m[rows]
 
     if rms(misses_m(used)) > 3 * rms(misses_m(used, -1)) + 0.01:
-        raise InputError(f"the targets' axes are left-handed: only their mirror image fits the clicks. {AXES}")
+        raise InputError(LEFT_HANDED)
     while np.linalg.norm(misses_m(used), axis=1).max() > _OFF_TARGET_M:
         if len(used) <= max(4, 2 * len(rejected)):
             raise InputError(
@@ -98,9 +98,7 @@ def on_targets(model: Model, names: list[str], targets: Targets) -> World:
         used = np.delete(used, worst)
     rotation, translation_m = rigid_fit(found_m[used], known_m[used])
     if (model.centres_m @ rotation[2] + translation_m[2]).max() < min(known_m[used, 2].min(), 0):
-        raise InputError(
-            f"every camera comes out below the floor: the targets' axes are left-handed, or z points down. {AXES}"
-        )
+        raise InputError(UNDERGROUND)
     warnings = tuple(f"Target {name} seems mistyped or mislabelled, and was not used." for name in rejected)
     return World(
         rotation,

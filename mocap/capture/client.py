@@ -28,6 +28,10 @@ class Unreachable(InputError):
     """Trying again may help."""
 
 
+class Corrupt(Unreachable):
+    pass
+
+
 @dataclass(frozen=True)
 class Offset:
     """How far a node's clock is ahead of ours. The truth lies within `doubt_s` of that."""
@@ -109,4 +113,4 @@ class Link:
             await asyncio.to_thread(os.fsync, copy.fileno())
         if await asyncio.to_thread(sha256, part) != file.sha256:
             part.unlink()
-            raise Unreachable(f"{self}: the copy of {path.rpartition('/')[2]} differs from its checksum.")
+            raise Corrupt(f"{self}: the copy of {path.rpartition('/')[2]} differs from its checksum.")

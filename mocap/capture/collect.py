@@ -5,13 +5,14 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from mocap.capture.client import Link, Unreachable
+from mocap.capture.client import Corrupt, Link, Unreachable
 from mocap.capture.journal import Journal, Member, Purpose, write_journal
 from mocap.capture.protocol import Recording, State
 from mocap.errors import InputError
 from mocap.formats.files import replacing, sha256, sync_folder
 
-_POLL_S = 0.2
+_POLL_S, _TRIES = 0.2, 3
+_HEADERS_BYTES = 4096
 _PATIENCE_S = 8.0  # With a node that gives nothing, once the recording has ended.
 
 
@@ -28,13 +29,17 @@ class Follower:
     problem: str | None = None
     _heard_s: float = 0.0
     _most_bytes: int = 0
+    _finished: bool = False
 
     async def follow(self) -> None:
-        self._heard_s = time.time()
-        while not self.member.collected:
+        self._heard_s, tries = time.time(), 0
+        self._finished = self.member.collected
+        while not self._finished:
             try:
-                await self._step()
+                await (self._release() if self.member.collected else self._step())
             except Unreachable as error:
+                if isinstance(error, Corrupt) and (tries := tries + 1) < _TRIES:
+                    self._most_bytes, self._heard_s = 0, time.time()
                 self.doing = "not answering"
                 if time.time() > max(self.journal.span.end_s, self._heard_s) + _PATIENCE_S:
                     self.problem = str(error)
@@ -42,7 +47,7 @@ class Follower:
             except InputError as error:
                 self.doing, self.problem = "failed", str(error)
                 return
-            await asyncio.sleep(_POLL_S * (not self.member.collected))
+            await asyncio.sleep(_POLL_S * (not self.member.collected or self.doing == "not answering"))
         self.doing = "collected"
 
     async def _step(self) -> None:
@@ -57,10 +62,16 @@ class Follower:
             self.doing = "broke off" if recording.error else "ended"
             return
         await self._copy(path, recording)
-        member.collected = True
+        member.collected, self._heard_s = True, time.time()
         write_journal(self.folder, self.journal)
-        if not self.keep:
-            await self.link.ask("DELETE", path, type(None), recording.files)
+
+    async def _release(self) -> None:
+        """Files without a whole frame were not copied, so they stay unless they are mere headers."""
+        recording = self.member.recording
+        assert recording
+        if not self.keep and (recording.frames or all(each.size < _HEADERS_BYTES for each in recording.files.values())):
+            await self.link.ask("DELETE", f"/recordings/{self.journal.id}", type(None), recording.files)
+        self._finished = True
 
     async def _copy(self, path: str, recording: Recording) -> None:
         files, done = recording.files if recording.frames else {}, 0

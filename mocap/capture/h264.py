@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -79,13 +78,19 @@ def write_shots(take: Take, shots: Iterable[Shot], size_px: tuple[int, int], fps
 
 
 def mend(folder: Path, name: str) -> int:
-    """Cuts the video and its timestamps to the frames that both hold whole."""
-    path, ends = folder / f"{name}.mp4", []
-    with suppress(av.FFmpegError, IndexError), av.open(str(path.resolve())) as container:
-        for packet in container.demux(video=0):
-            if packet.is_corrupt or not packet.size:
-                break
-            ends.append((packet.pos or 0) + packet.size)
-    if frames := cut_stamps(path, len(ends)):
+    """Cuts the video and its timestamps to the frames that both hold whole. Without any, neither is touched."""
+    path = folder / f"{name}.mp4"
+    ends = list(_fragment_ends(path)) if path.is_file() else []
+    if frames := len(ends) and cut_stamps(path, len(ends)):
         os.truncate(path, ends[frames - 1])
     return frames
+
+
+def _fragment_ends(path: Path) -> Iterator[int]:
+    """An MP4 is a row of boxes, each of which begins with its size and kind. FFmpeg may refuse one that is cut off."""
+    end, size = 0, path.stat().st_size
+    with path.open("rb") as file:
+        while (length := int.from_bytes((head := file.read(8))[:4])) >= 8 and (end := end + length) <= size:
+            if head[4:] == b"mdat":
+                yield end
+            file.seek(end)

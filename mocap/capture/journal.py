@@ -72,11 +72,16 @@ def read_journal(folder: Path) -> Journal | None:
         return journal
 
 
-def is_uncollected(folder: Path) -> bool:
+def require_collected(folder: Path) -> None:
     """A file of that name that another program wrote says nothing."""
+    journal = None
     with suppress(InputError):
-        return (journal := read_journal(folder)) is not None and not journal.finished
-    return False
+        journal = read_journal(folder)
+    if journal and not journal.finished:
+        raise InputError(
+            f"{folder}: some nodes' files are still to be collected. Run its `mocap record` command again, "
+            f"or remove {JOURNAL_NAME} to go on without them."
+        )
 
 
 def write_journal(folder: Path, journal: Journal) -> None:

@@ -102,7 +102,8 @@ async def _recognised(links: list[Link], journal: Journal, folder: Path) -> list
 def _problem(follower: Follower) -> str | None:
     recording = follower.member.recording
     if follower.problem or not recording:
-        return follower.problem
+        kept = " Its files are collected, and it may still hold its own copies." * follower.member.collected
+        return follower.problem and follower.problem + kept
     name = f"node {follower.member.name}"
     if recording.error:
         return f"{name} broke off after {recording.frames:,} frames, which are kept: {recording.error}"

@@ -71,6 +71,8 @@ def calibrate(
     from mocap.formats.files import refuse_overwrite
     from mocap.formats.intrinsics import INTRINSICS_NAME
 
+    if (floor is not None and not folder) or (image_size and not targets):
+        raise InputError("--floor goes with a FOLDER of a waved board, and --image-size with --targets.")
     if wand and (folder or people):
         raise InputError("--wand goes with --targets alone.")
     if people and not (folder or targets or board or floor is not None or image_size):

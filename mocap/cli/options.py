@@ -47,8 +47,13 @@ def model_choice(model: str | None, checkpoint: Path | None, finder: str | None)
     return ModelChoice(model or DEFAULT_MODEL, checkpoint, finder or DEFAULT_MODEL)
 
 
+def listed(texts: list[str] | None) -> list[str]:
+    """Of an option that is repeated, or has commas."""
+    return [name.strip() for text in texts or () for name in text.split(",")]
+
+
 def parse_formats(texts: list[str] | None) -> list[Format]:
-    names = [name.strip(" .").lower() for text in texts or ["trc,c3d,csv"] for name in text.split(",")]
+    names = [name.strip(" .").lower() for name in listed(texts or ["trc,c3d,csv"])]
     return [chosen(Format, name) for name in dict.fromkeys(names)]
 
 
@@ -61,7 +66,7 @@ def parse_frames(text: str | None) -> tuple[float, float]:
 
 
 def parse_names(text: str | None) -> list[str] | None:
-    return [name.strip() for name in text.split(",")] if text else None
+    return listed([text]) if text else None
 
 
 def parse_length(text: str) -> float:

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mocap.cli import nodes
-from mocap.cli.options import JsonOption, parse_size
-from mocap.cli.terminal import complain, print_json, print_remarks, print_table
-from mocap.cli.training import listed, say
+from mocap.cli.options import JsonOption, listed, parse_size
+from mocap.cli.terminal import complain, print_json, print_remarks, print_table, say
 from mocap.errors import InputError
 
 if TYPE_CHECKING:

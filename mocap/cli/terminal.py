@@ -33,8 +33,12 @@ def number(value: float, style: str) -> str:
     return format(value, style) if math.isfinite(value) else "-"
 
 
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
 def complain(error: Exception | str) -> None:
-    print(f"Error: {error}", file=sys.stderr)
+    say(f"Error: {error}")
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """What the commands that train share."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from mocap.cli.options import listed as listed
+from mocap.cli.terminal import say as say
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -30,15 +32,6 @@ PictureOption = Annotated[
 PosesOption = Annotated[
     Path | None, typer.Option("--output", "-o", help=".h5, .csv or .json. Default: beside the input.")
 ]
-
-
-def listed(texts: list[str] | None) -> list[str]:
-    """Of an option that is repeated, or has commas."""
-    return [name.strip() for text in texts or () for name in text.split(",")]
-
-
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def report(check: "Check", unit: str = "mm") -> None:

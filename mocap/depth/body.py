@@ -1,5 +1,7 @@
 """ITOP's 15 joints under our names, the size of each one's box, and labels from other skeletons."""
 
+from functools import reduce
+
 import numpy as np
 
 from mocap.anatomy import LIMBS
@@ -30,11 +32,11 @@ BOX_PX = (35, 35, 25, 25, 25, 25, 30, 30, 15, 30, 30, 25, 25, 25, 25)
 TORSO = SKELETON.joints.index("torso")
 HIPS, KNEES, FEET = (SKELETON.index(_pairs(joint)) for joint in ("hip", "knee", "ankle"))
 
-# What stands in for a joint that a skeleton lacks: the mean of the first of these sets that it has.
+# What stands in for a joint that a pose lacks: the mean of the first of these sets that it has.
 _STAND_INS = {
     "head": (_pairs("ear"), ["head_top", "upper_neck"], ["nose"]),
     "neck": (_pairs("shoulder"),),
-    "torso": (_pairs("shoulder", "hip"),),
+    "torso": (_pairs("shoulder", "hip"), ["right_shoulder", "left_hip"], ["left_shoulder", "right_hip"]),
     **{ours: ([theirs],) for ours, theirs in zip(_pairs("wrist", "ankle"), _pairs("hand", "foot"), strict=True)},
 }
 
@@ -43,7 +45,8 @@ def our_joints_m(poses: Poses) -> np.ndarray:
     """(row, 15, 3)."""
     known, columns = set(poses.skeleton.joints), []
     for joint in SKELETON.joints:
-        if not (sources := next((each for each in ([joint], *_STAND_INS.get(joint, ())) if known >= set(each)), None)):
+        if not (choices := [each for each in ([joint], *_STAND_INS.get(joint, ())) if known >= set(each)]):
             raise InputError(f"skeleton {poses.skeleton.name} has no {joint}. Give poses of a whole human body.")
-        columns.append(poses.points_m[:, poses.skeleton.index(sources)].mean(1))
+        means_m = (poses.points_m[:, poses.skeleton.index(each)].mean(1) for each in choices)
+        columns.append(reduce(lambda first, second: np.where(np.isnan(first), second, first), means_m))
     return np.stack(columns, 1)

@@ -45,6 +45,7 @@ class DepthFootage:
     labels: Callable[[], Labels]
     camera: Camera | None = None
     label_files: tuple[Path, ...] = ()
+    environment: str = ""
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -14,13 +14,12 @@ from mocap.depth.body import SKELETON
 from mocap.depth.detector import find
 from mocap.depth.footage import STATE_THE_UNIT, DepthFootage
 from mocap.depth.formats.find import find_footage
-from mocap.depth.formats.images import Hints, scene_of
+from mocap.depth.formats.images import Hints, cameras_beside, scene_of
 from mocap.depth.run import Run
 from mocap.errors import InputError
 from mocap.poses import Poses
 from mocap.progress import Progress, unreported
 
-RESULT_NAME = "depth_poses.h5"
 _CHUNK = 64
 _SAME_PERSON_M, _REMEMBERED_S = 0.7, 2.0
 _SIZES = (0.5, 1.4)  # Of a human, over the reference body's.
@@ -39,7 +38,9 @@ def one_recording(path: Path, hints: Hints) -> list[DepthFootage]:
 
 
 def default_output(footage: DepthFootage) -> Path:
-    return footage.path.with_suffix(".poses.h5") if footage.path.is_file() else scene_of(footage.path) / RESULT_NAME
+    if (path := footage.path).is_file():
+        return path.with_suffix(".poses.h5")
+    return scene_of(path) / f"depth_poses{f'_{path.absolute().name}' * (len(cameras_beside(path)) > 1)}.h5"
 
 
 def predict_footage(run: Run, footage: list[DepthFootage], progress: Progress = unreported) -> Poses:

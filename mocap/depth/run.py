@@ -43,7 +43,7 @@ class Settings:
     source: Source
     test: tuple[str, ...]
     validate: tuple[str, ...]
-    seen: tuple[str, ...]  # The fingerprints of the footage that it learnt from or was chosen on.
+    seen: tuple[str, ...]  # The `marks` of the takes that it learnt from or was chosen on.
 
 
 @dataclass(frozen=True, eq=False)

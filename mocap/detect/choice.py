@@ -48,7 +48,7 @@ class ModelChoice:
         files = [Path(self.model), self.checkpoint] if self.checkpoint else sorted(Path(self.model).rglob("*"))
         return " ".join(
             fingerprint(each) for each in files if each.suffix in (".py", ".onnx", ".tflite") or self.checkpoint
-        )
+        ) + (f" {ModelChoice(self.finder).identity}" if self.checkpoint and self.finder != DEFAULT_MODEL else "")
 
     def prepare(self, progress: Progress) -> Callable[[int], Model]:
         """Fetch what is missing, and give what makes a model that uses so many threads."""

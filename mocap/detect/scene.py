@@ -20,7 +20,7 @@ from mocap.formats.files import fingerprint, keeping_old, replacing
 from mocap.formats.mmpose import write_mmpose
 from mocap.formats.openpose import write_openpose
 from mocap.formats.video import BrokenVideo, frame_times
-from mocap.methods import Layout
+from mocap.methods import Layout, chosen
 from mocap.progress import Progress, unreported
 
 _MOST_VIDEOS_AT_ONCE = 8
@@ -57,7 +57,7 @@ def detect_scene(
     folder: Path | str,
     model: ModelChoice | str | None = None,
     *,
-    output: Path | None = None,
+    output: Path | str | None = None,
     cameras: Iterable[str] | None = None,
     layout: Layout = Layout.MMPOSE,
     force: bool = False,
@@ -69,7 +69,7 @@ def detect_scene(
     write are kept, unless `force` sets them aside as .bak.
     """
     folder, choice = Path(folder), ModelChoice(model) if isinstance(model, str) else model
-    output = output or folder / scene_folder.POSES_FOLDER
+    output, layout = Path(output or folder / scene_folder.POSES_FOLDER), chosen(Layout, layout)
     videos = scene_folder.list_videos(folder, cameras)
     planned = [_plan(name, video, output, choice, layout, force) for name, video in videos.items()]
     due = [each for each in planned if each.status == "due"]

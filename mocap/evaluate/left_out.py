@@ -42,12 +42,13 @@ def left_out_miss(scene: Scene, methods: Sequence[str]) -> dict[str, LeftOut]:
 def _misses(scene: Scene, name: str, method: str) -> Iterator[np.ndarray]:
     """Frame by frame, the miss at each of the camera's confident keypoints, or NaN."""
     poses = Poses.concatenate(list(Reconstruction(scene.select(n for n in scene.rig.names if n != name), method)))
-    camera = scene.rig[name]
-    pixels = camera.project(poses.points_m)
-    metres_per_px = np.linalg.norm(poses.points_m - camera.centre_m, axis=-1) / camera.lens.focal_px
     for chunk in scene.select([name]).chunks():
+        camera = scene.rig_at(chunk.frames[0])[name]
+        part = poses[poses.in_frame(chunk.frames[0]).start : poses.in_frame(chunk.frames[-1]).stop]
+        pixels = camera.project(part.points_m)
+        metres_per_px = np.linalg.norm(part.points_m - camera.centre_m, axis=-1) / camera.lens.focal_px
         for frame, keypoints in zip(chunk.frames, np.split(chunk.keypoints, chunk.starts[0, 1:-1]), strict=True):
-            rows = poses.in_frame(frame)
+            rows = part.in_frame(frame)
             confident = keypoints[..., 2] > CONFIDENT * scene.detections[name].top_score
             apart_px = np.linalg.norm(keypoints[:, None, :, :2] - pixels[rows], axis=-1)
             misses_px = np.full(confident.shape, np.nan)

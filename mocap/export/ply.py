@@ -23,7 +23,8 @@ _BLOCK_ROWS = 5000
 def write_ply(path: Path, poses: Poses) -> None:
     present, bones = poses.present, poses.skeleton.bone_pairs
     blocks = [slice(first, first + _BLOCK_ROWS) for first in range(0, len(poses), _BLOCK_ROWS)]
-    numbers, drawn = present.cumsum(dtype="<i4").reshape(present.shape) - 1, present[:, bones].all(-1)
+    numbers = present.cumsum(dtype="<i4").reshape(present.shape) - 1
+    drawn = present[:, bones[:, 0]] & present[:, bones[:, 1]]
     header = ["ply", "format binary_little_endian 1.0", f"comment joints {' '.join(poses.skeleton.joints)}"]
     for element, kind, count in (("vertex", _VERTEX, present.sum()), ("edge", _EDGE, drawn.sum())):
         header += [f"element {element} {count}", *(f"property {_TYPES[code]} {name}" for name, code, *_ in kind.descr)]

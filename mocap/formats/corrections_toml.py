@@ -10,7 +10,7 @@ import numpy as np
 from mocap.camera import Rig
 from mocap.corrections import Correction, Corrections, Move
 from mocap.errors import InputError, located
-from mocap.formats.files import check_version, lower_keys, read_toml, reading, replacing
+from mocap.formats.files import lower_keys, read_versioned_toml, reading, replacing
 from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
 VERSION = 1
@@ -54,8 +54,7 @@ def read_corrections(path: Path, rig: Rig) -> tuple[dict[str, Correction], list[
     if not path.exists():
         return corrections, outdated
     with reading(path):
-        table = lower_keys(read_toml(path))
-        check_version(table.get("version", VERSION), VERSION)
+        table = read_versioned_toml(path, VERSION)
         spelled = {name.casefold(): name for name in rig.names} | {name: name for name in rig.names}
 
         def named(text: str) -> str:

@@ -71,6 +71,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"is not valid TOML: {error}. Correct that place.") from None
 
 
+def read_versioned_toml(path: Path, newest: int) -> dict[str, Any]:
+    """One of our own files, which people also type."""
+    table = lower_keys(read_toml(path))
+    check_version(table.get("version", newest), newest)
+    return table
+
+
 def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
     """Keys that people type count in any letter case."""
     return {key.lower(): value for key, value in table.items()}

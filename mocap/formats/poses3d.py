@@ -9,7 +9,7 @@ from mocap.formats.panoptic import find_panoptic_truth, read_panoptic_truth
 from mocap.formats.poses_csv import read_poses_csv, write_poses_csv
 from mocap.formats.poses_h5 import read_poses_h5, write_poses_h5
 from mocap.formats.poses_json import read_poses_json, write_poses_json
-from mocap.formats.scene_folder import RESULT_NAME
+from mocap.formats.scene_folder import RESULT_NAME, TRUTH_CSV
 from mocap.poses import Poses
 
 _PART_ROWS = 1000
@@ -51,8 +51,8 @@ def load_poses(path: Path | str) -> Poses:
 def load_truth(path: Path | str) -> Poses:
     """As `load_poses`, and from a folder with truth.csv, or Panoptic's truth or sequence folder."""
     path = Path(path)
-    if (path / "truth.csv").is_file():
-        return load_poses(path / "truth.csv")
+    if (path / TRUTH_CSV).is_file():
+        return load_poses(path / TRUTH_CSV)
     if path.is_dir() or path.suffix.lower() == ".tar":
         return read_panoptic_truth(find_panoptic_truth(path) or path)
     return load_poses(path)

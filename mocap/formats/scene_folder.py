@@ -15,6 +15,9 @@ EXPORT_FOLDER = "export"
 RADAR_FOLDER = "radar"
 EMPTY_ROOM = "empty_room"
 JOURNAL_NAME = "recording.json"
+CALIBRATION_NAME = "calibration.toml"
+SETTINGS_NAME = "scene.toml"
+TRUTH_CSV = "truth.csv"
 RESULT_NAME = "poses3d.h5"
 CORRECTIONS_NAME = "corrections.toml"
 
@@ -30,7 +33,7 @@ def find_panoptic_calibration(folder: Path) -> Path | None:
 
 def find_calibration(folder: Path) -> Path:
     """The scene's own, else that of the environment it lies in."""
-    own, shared = folder / "calibration.toml", Path(os.path.normpath(folder / ".." / "calibration.toml"))
+    own, shared = folder / CALIBRATION_NAME, Path(os.path.normpath(folder / ".." / CALIBRATION_NAME))
     found = own if own.is_file() else find_panoptic_calibration(folder) or shared
     if not found.is_file():
         raise InputError(

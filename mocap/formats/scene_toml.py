@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import check_version, lower_keys, read_toml, reading, replacing
+from mocap.formats.files import read_versioned_toml, reading, replacing
 
 VERSION = 1
 
@@ -29,8 +29,7 @@ def read_scene_settings(path: Path) -> SceneSettings:
     if not path.exists():
         return SceneSettings()
     with reading(path):
-        table = lower_keys(read_toml(path))
-        check_version(table.get("version", VERSION), VERSION)
+        table = read_versioned_toml(path, VERSION)
         known = SceneSettings.__struct_fields__
         if unknown := table.keys() - known:
             raise InputError(f"{min(unknown)!r} is no setting. Use {', '.join(known)}; keep remarks in # comments.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import check_version, lower_keys, read_toml, reading
+from mocap.formats.files import read_versioned_toml, reading
 from mocap.skeleton import Skeleton
 
 VERSION = 1
@@ -73,7 +73,6 @@ def _built_in(name: str) -> Skeleton:
 
 def _read(path: Path) -> Skeleton:
     with reading(path):
-        table = lower_keys(read_toml(path))
-        check_version(table.get("version", VERSION), VERSION)
+        table = read_versioned_toml(path, VERSION)
         file = msgspec.convert(table, _File, strict=False)
         return Skeleton(file.name or path.stem, file.joints, file.bones, file.body_joints)

@@ -9,19 +9,26 @@ import msgspec
 from mocap import __version__
 from mocap.formats import scene_folder, video
 from mocap.formats.files import fingerprint, visible_entries
+from mocap.formats.scene_folder import SETTINGS_NAME
+from mocap.formats.scene_toml import read_scene_settings
 
 
 def prints(inputs: Iterable[Path], whole: bool = True) -> set[str]:
     """By content, so that a copied scene is still up to date. Videos are only sampled, and so is all unless `whole`."""
     return {
-        f"{each.name} {fingerprint(each, whole and each.suffix not in video.SUFFIXES)}"
+        f"{each.name} {fingerprint(each, whole and each.suffix.lower() not in video.SUFFIXES)}{_names_in(each)}"
         for each in inputs
         if each.exists()
     }
 
 
-def state(found: set[str], settings: object) -> str:
-    text = msgspec.json.encode([__version__, settings, sorted(found)], enc_hook=_plain)
+def _names_in(path: Path) -> str:
+    """In a folder of one file a frame, they are the frames' numbers."""
+    return ascii([each.name for each in visible_entries(path)]) if path.is_dir() else ""
+
+
+def state(found: set[str], settings: object, release: str = __version__) -> str:
+    text = msgspec.json.encode([release, settings, sorted(found)], enc_hook=_plain)
     return hashlib.blake2b(text, digest_size=16).hexdigest()
 
 
@@ -31,5 +38,17 @@ def _plain(value: object) -> object:
 
 
 def scene_inputs(folder: Path, calibration: Path) -> set[Path]:
-    folders = (scene_folder.POSES_FOLDER, *scene_folder.VIDEO_FOLDERS)
-    return {calibration, *folder.glob("*.toml"), *(each for name in folders for each in visible_entries(folder / name))}
+    folders, skeleton = (
+        (scene_folder.POSES_FOLDER, *scene_folder.VIDEO_FOLDERS),
+        read_scene_settings(folder / SETTINGS_NAME).skeleton,
+    )
+    found = {
+        calibration,
+        *folder.glob("*.toml"),
+        *(each for name in folders for each in visible_entries(folder / name)),
+    }
+    if calibration.suffix.lower() in (".yml", ".yaml"):
+        from mocap.formats.opencv_yaml import yaml_files
+
+        found.update(yaml_files(calibration))
+    return found | ({folder / skeleton} if skeleton and skeleton.lower().endswith(".toml") else set())

@@ -15,7 +15,14 @@ from mocap.formats.files import (
     replacing,
     visible_entries,
 )
-from mocap.formats.scene_folder import EMPTY_ROOM, JOURNAL_NAME, RADAR_FOLDER, RESULT_NAME
+from mocap.formats.scene_folder import (
+    CALIBRATION_NAME,
+    EMPTY_ROOM,
+    JOURNAL_NAME,
+    RADAR_FOLDER,
+    RESULT_NAME,
+    SETTINGS_NAME,
+)
 from mocap.formats.scene_toml import read_scene_settings
 from mocap.formats.stamps import prints, state
 from mocap.formats.tables import open_table
@@ -25,10 +32,12 @@ from mocap.formats.video import write_video
 from mocap.timeline import Clock
 
 __all__ = [
+    "CALIBRATION_NAME",
     "EMPTY_ROOM",
     "JOURNAL_NAME",
     "RADAR_FOLDER",
     "RESULT_NAME",
+    "SETTINGS_NAME",
     "TIMESTAMPS",
     "Clock",
     "backup_path",

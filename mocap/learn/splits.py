@@ -32,8 +32,9 @@ def split_takes(
 ) -> tuple[Take, ...]:
     """Names are of scenes or subjects. By default the last scene is the test, and each other take's end validates."""
     scenes = list(dict.fromkeys(take.scene for take in takes))
-    default = ["test"] if "test" in scenes else [each for each in scenes if each not in validate][1:][-1:]
-    tested, validating = named_takes(takes, test or default), named_takes(takes, validate)
+    validating = named_takes(takes, validate)
+    free = [each for each in scenes if each not in {take.scene for take in validating}]
+    tested = named_takes(takes, test or (["test"] if "test" in scenes else free[1:][-1:]))
     if both := tested & validating if test else set():
         raise InputError(f"{min(take.scene for take in both)} is named for both testing and validating. Choose one.")
     rest = [take for take in takes if take not in tested | validating]

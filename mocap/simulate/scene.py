@@ -7,7 +7,7 @@ from mocap.camera import Rig
 from mocap.formats.alphapose import write_alphapose
 from mocap.formats.calibration_toml import save_rig
 from mocap.formats.poses3d import save_poses
-from mocap.formats.scene_folder import POSES_FOLDER
+from mocap.formats.scene_folder import CALIBRATION_NAME, POSES_FOLDER, SETTINGS_NAME, TRUTH_CSV
 from mocap.formats.scene_toml import SceneSettings, write_scene_settings
 from mocap.poses import Poses
 from mocap.recording import Scene
@@ -22,10 +22,10 @@ def simulate_scene(truth: Poses, rig: Rig, fps: float = 30.0, faults: DetectorFa
 def write_scene(folder: Path, scene: Scene, truth: Poses | None = None, subject: str | None = None) -> None:
     """For a scene with a built-in skeleton, whose frames pair by number."""
     write_scene_settings(
-        folder / "scene.toml", SceneSettings(scene.timeline.fps, scene.skeleton.name, None, scene.simulated, subject)
+        folder / SETTINGS_NAME, SceneSettings(scene.timeline.fps, scene.skeleton.name, None, scene.simulated, subject)
     )
-    save_rig(scene.rig, folder / "calibration.toml")
+    save_rig(scene.rig, folder / CALIBRATION_NAME)
     for name in scene.rig.names:
         write_alphapose(folder / POSES_FOLDER / f"{name}.json", scene.detections[name])
     if truth is not None:
-        save_poses(truth, folder / "truth.csv")
+        save_poses(truth, folder / TRUTH_CSV)

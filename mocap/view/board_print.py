@@ -9,8 +9,7 @@ from matplotlib.path import Path as Outline
 
 from mocap.calib.board import Board
 from mocap.calib.charuco import marker_bits
-from mocap.errors import InputError
-from mocap.formats.files import replacing
+from mocap.formats.files import check_picture_suffix, replacing
 
 _PAPERS_M = {
     "A4": (0.210, 0.297),
@@ -25,8 +24,7 @@ _DPI, _MAX_PIXELS = 300, 8000
 
 def save_board(path: Path, board: Board, inverted: bool = False, mirrored: bool = False) -> str:
     """Write a PDF, SVG or PNG, and return the paper that it needs."""
-    if path.suffix.lower() not in (".pdf", ".svg", ".png"):
-        raise InputError(f"{path}: the suffix picks the format. Use .pdf, .svg or .png.")
+    check_picture_suffix(path)
     size_m = board.square_m * np.array([board.columns + 1, board.rows + 1])
     needed_m = size_m + 2 * _MARGIN_M
     paper = next((name for name, sides in _PAPERS_M.items() if (np.sort(needed_m) <= sides).all()), None)

@@ -11,7 +11,6 @@ import numpy as np
 
 from mocap.camera import Camera
 from mocap.extras import need
-from mocap.rotations import rodrigues_from_matrix
 from mocap.view.drawing import FIELD_RAD, Painter
 from mocap.view.stage import Shape, Stage
 
@@ -163,9 +162,8 @@ class Viewer(_Set):
 
     def _hang(self, index: int, camera: Camera, image: np.ndarray) -> None:
         """In the camera's frustum."""
-        corners_m, turn = self.stage.corners_m(camera), rodrigues_from_matrix(camera.rotation.T)
-        angle = np.linalg.norm(turn)
-        quaternion = np.append(np.cos(angle / 2), np.sinc(angle / (2 * np.pi)) * turn / 2)
+        corners_m = self.stage.corners_m(camera)
+        quaternion = need("viser.transforms", "view").SO3.from_matrix(camera.rotation.T).wxyz
         width_m, height_m = np.linalg.norm(corners_m[[1, 3]] - corners_m[0], axis=1)
         if index not in self._pictures:
             self._pictures[index] = self.server.scene.add_image(

@@ -12,6 +12,7 @@ from mocap.formats.files import replacing
 from mocap.formats.panoptic import find_panoptic_truth
 from mocap.formats.poses2d import read_poses2d
 from mocap.formats.poses3d import load_poses, load_truth
+from mocap.formats.scene_folder import TRUTH_CSV
 from mocap.formats.video import decode, read_video_facts, write_video
 from mocap.infer.joints import settle_skeleton
 from mocap.pipeline import reconstruct
@@ -40,7 +41,7 @@ def open_stage(
         files = read_scene(path, calibration, unit=unit)
         scene, stored = files.corrected(), path / scene_folder.RESULT_NAME
         poses = poses or (stored if stored.is_file() else None)
-        truth = truth or (path if (path / "truth.csv").is_file() or find_panoptic_truth(path) else None)
+        truth = truth or (path if (path / TRUTH_CSV).is_file() or find_panoptic_truth(path) else None)
         videos = scene_folder.find_videos(path, scene.rig.names)
         stage = Stage(
             scene.name,

@@ -100,10 +100,7 @@ class Stage:
         return self.scene.rig_at(self.frames[instant]).cameras if self.scene else ()
 
     def corners_m(self, camera: Camera) -> np.ndarray:
-        """(4, 3): those of a small picture that hangs before the camera, from its top left, clockwise."""
-        half = np.array(camera.lens.size_px) / (2 * camera.lens.focal_px)
-        local = np.column_stack([np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * half, np.ones(4)])
-        return camera.centre_m + _FRUSTUM * self.bounds[1] * local @ camera.rotation
+        return camera.corners_m(_FRUSTUM * self.bounds[1])
 
     def room(self, instant: int) -> dict[str, Shape]:
         middle_m, radius_m, height_m = self.bounds

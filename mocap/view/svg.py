@@ -88,9 +88,7 @@ def room(cameras: Sequence[Camera], points_m: np.ndarray) -> str:
     for axis, colour, name in zip(step_m * np.eye(3), ("#d73027", "#1a9850", "#4575b4"), "xyz", strict=True):
         parts += [lines(drawn(np.array([0 * axis, axis])), colour, 2), text(drawn(1.15 * axis), name)]
     for camera in cameras:
-        width, height = np.array(camera.lens.size_px) / (2 * camera.lens.focal_px)
-        corners = np.array([[-width, -height, 1], [width, -height, 1], [width, height, 1], [-width, height, 1]])
-        corners_m = camera.centre_m + 0.06 * reach_m * corners @ camera.rotation
+        corners_m = camera.corners_m(0.06 * reach_m)
         edges_m = [
             *zip(corners_m, np.roll(corners_m, 1, 0), strict=True),
             *((camera.centre_m, each) for each in corners_m),

@@ -44,11 +44,11 @@ def _arrival_s(stream: socket.socket) -> float:
 
 
 def receive(
-    stream: socket.socket, board: str, take: Take, file: Appender, frame_bytes: int, frames: int | None
+    stream: socket.socket, board: str, take: Take, file: Appender, frame_bytes: int, frames: int | None, by_hand: bool
 ) -> None:
     """Up to the first frame that begins after the take's end, or all of the radar's `frames`.
 
-    A frame's time is when the packet with its first byte arrived.
+    A frame's time is when the packet with its first byte arrived. A radar started `by_hand` may take its time.
     """
     recording, chunk, stamps = take.recording, bytearray(), list[tuple[int, float]]()
     expected, due, end, heard_s, last_s = 1, 0, (frames or 1 << 40) * frame_bytes, time.time(), 0.0
@@ -70,7 +70,8 @@ def receive(
             try:
                 datagram, (sender, _) = stream.recvfrom(2048)
             except BlockingIOError:
-                heard_s = time.time() if chunk else heard_s
+                awaited = by_hand and not due and time.time() < take.end_s
+                heard_s = time.time() if chunk or awaited else heard_s
                 flush()
                 if time.time() > heard_s + _SILENCE_S or (due > end and time.time() > heard_s + 0.1):
                     break

@@ -24,23 +24,31 @@ from radar_pose.radar import Radar
 
 
 class Dca1000Source:
-    """Without a `sensor`, something else must start the radar once the recording runs."""
+    """Without a `sensor`, something else must start the radar once the recording runs.
+
+    The `stream` is opened for each recording, since the board's link may come up after the node.
+    """
 
     kind: Kind = "radar"
 
     def __init__(
-        self, radar: Radar, address: tuple[str, int], stream: socket.socket, sensor: Sensor | None, what: str
+        self,
+        radar: Radar,
+        address: tuple[str, int],
+        stream: Callable[[], socket.socket],
+        sensor: Sensor | None,
+        what: str,
     ) -> None:
         self._radar, self._address, self._stream, self._sensor = radar, address, stream, sensor
         self._frame_bytes = frame_bytes(radar)
         self.described = f"{what}, {radar.described}"
         self.bytes_per_s = self._frame_bytes / radar.frame_period_s * (1 + FILE_HEADER.size / PAYLOAD_BYTES)
-        alike = replace(radar, antennas=replace(radar.antennas, gains=None), range_bias_m=0, crossed=None, axes=None)
+        alike = replace(radar.ungained, range_bias_m=0, crossed=None, axes=None)
         self.settings = json.dumps(radar_table(alike))
 
     def record(self, take: Take) -> None:
-        sensor, stream = self._sensor, self._stream
-        with closing(Board(self._address)) as board, ExitStack() as running:
+        sensor = self._sensor
+        with closing(Board(self._address)) as board, self._stream() as stream, ExitStack() as running:
             if sensor:
                 sensor.set_up()
             board.set_up(self._radar.lanes, self.bytes_per_s)
@@ -61,7 +69,7 @@ class Dca1000Source:
                 if sensor:
                     running.callback(_quietly, sensor.stop)
                 try:
-                    receive(stream, self._address[0], take, file, self._frame_bytes, self._radar.frames)
+                    receive(stream, self._address[0], take, file, self._frame_bytes, self._radar.frames, not sensor)
                 finally:
                     if starting:
                         starting.result()
@@ -91,12 +99,15 @@ def open_source(
         recording, stream = open_recording(source, config, board), open_stream(LOOPBACK, data_port or 0)
         capture = recording.captures.get(name) or next(iter(recording.captures.values()))
         stand_in = StandIn(lambda: looped(capture), stream.getsockname()[1])
-        return Dca1000Source(replace(recording.radar, frames=None), stand_in.address, stream, stand_in, capture.name)
+        return Dca1000Source(
+            replace(recording.radar, frames=None), stand_in.address, stream.dup, stand_in, capture.name
+        )
     host, _, port = source.partition(":")
     try:
         address = str(ipaddress.IPv4Address(host)), int(port or COMMAND_PORT)
-        own = own_address_towards(address)
-    except (ValueError, OverflowError):
+        if not 0 < address[1] < 1 << 16:
+            raise ValueError
+    except ValueError:
         raise InputError(f"{source} is no capture and no board's address. Write one like 192.168.33.180.") from None
     if not (config or board):
         raise InputError("give the radar's settings with --config.")
@@ -106,4 +117,8 @@ def open_source(
             '--serial needs TI\'s commands. Give a .cfg as --config, or name one in it as config = "x.cfg".'
         )
     sensor = Console(serial, commands) if serial and commands else None
-    return Dca1000Source(radar, address, open_stream(own, data_port or DATA_PORT), sensor, f"the DCA1000 at {source}")
+
+    def opened() -> socket.socket:
+        return open_stream(own_address_towards(address), data_port or DATA_PORT)
+
+    return Dca1000Source(radar, address, opened, sensor, f"the DCA1000 at {source}")

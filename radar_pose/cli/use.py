@@ -89,7 +89,7 @@ def predict(
     import mocap
     from mocap.kit.files import RESULT_NAME, refuse_overwrite
     from radar_pose.dataset.file import open_dataset
-    from radar_pose.formats.folders import find_settings, radar_folder
+    from radar_pose.formats.folders import find_settings, scene_of
     from radar_pose.formats.mars import find_subjects
     from radar_pose.formats.radar_toml import radar_from_table
     from radar_pose.recording import open_recording
@@ -105,7 +105,7 @@ def predict(
         trained = run.settings.sensing.radar
         unsaid = trained and not (config or board or find_settings(source))
         recording = open_recording(source, radar_from_table(trained or {}) if unsaid else config, board)
-        refuse_overwrite(output, [*recording.sources, radar_folder(source).resolve().parent / RESULT_NAME])
+        refuse_overwrite(output, [*recording.sources, scene_of(source) / RESULT_NAME])
         with progress("Predicting") as show:
             poses = predict(run, recording, open_recording(empty_room, recording.radar) if empty_room else None, show)
         warnings = [f"{source}: has no settings near it, so the run's were taken."] * bool(unsaid) + recording.warnings

@@ -65,10 +65,10 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
     made, warnings = {name: each.made for name, each in origins.items()}, []
     contents = _contents(found, origins, held_out)
     if (made, msgspec.json.decode(msgspec.json.encode(contents), type=Contents)) != (old.made, old.contents):
-        if found.failures and old.takes.keys() - made.keys():  # Their captures may be gone.
+        if old.takes.keys() - made.keys():  # Their captures may be gone.
             old.path = path.rename(backup_path(path))
             origins |= {name: old.origin(name) for name in origins.keys() - parts.keys()}
-            warnings.append(f"The old set, which has scenes that failed, is kept as {old.path}.")
+            warnings.append(f"The old set, which has scenes that this one lacks, is kept as {old.path}.")
         _write(path, scenes, origins, contents)
     shutil.rmtree(scratch, ignore_errors=True)
     return Built(
@@ -145,7 +145,8 @@ def _check_names(found: Survey, held_out: HeldOut) -> None:
 
 def _contents(found: Survey, origins: dict[str, _Origin], held_out: HeldOut) -> Contents:
     scenes, ends = found.scenes, np.cumsum([len(each.rows) for each in origins.values()]).tolist()
-    takes = tuple(Take(each.name, each.subject, *span) for each, *span in zip(scenes, [0, *ends], ends, strict=False))
+    spans = zip(scenes, [0, *ends], ends, strict=False)
+    takes = tuple(Take(each.name, each.subject, first, end) for each, first, end in spans)
     source, part = " + ".join(each.resolve().name for each in found.environments), scenes[0].part
     contents = Contents(source, any(each.simulated for each in scenes), SKELETON, part.sensing, takes, held_out)
     return contents.placed(part.placement) if len(found.environments) == 1 else contents

@@ -59,6 +59,8 @@ def sensing_for(processor: Processor, first: Mapping[str, Frames], like: Sensing
     period_s, times_s = processor.radar.frame_period_s, next(iter(first.values())).time_s
     if len(times_s) > 1 and np.median(np.diff(times_s)) > 1.2 * period_s:
         period_s = float(np.median(np.diff(times_s)))  # Cubes that were kept only at the cameras' frames.
+    if like and abs(period_s / like.frame_period_s - 1) < 0.1:  # Measured periods jitter.
+        period_s = like.frame_period_s
     floor_db = like.floor_db if like and like.radar else _floor_db(processor, first)
     return Sensing(round(period_s, 4), radar_table(processor.radar), processor.processing, floor_db)
 

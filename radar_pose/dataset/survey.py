@@ -74,8 +74,9 @@ def survey(sources: Sequence[Path], clutter: Clutter | None, like: Sensing | Non
                 found.scenes.append(scene)
     # The usual settings count, so that an odd scene does not shut out all the others by coming first.
     kinds = [each.part.radar.sensed for each in found.scenes]
+    usual = max(kinds, key=kinds.count, default=None)
     for scene, kind in zip(list(found.scenes), kinds, strict=True):
-        if kind != max(kinds, key=kinds.count):
+        if kind != usual:
             found.leave_out(scene, f"{scene.part.folder}: its radar's settings differ from most. Keep it apart.")
     if not found.scenes:
         raise found.refusal()

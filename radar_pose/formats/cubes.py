@@ -1,10 +1,11 @@
 """Arrays of samples, in whichever order of axes: NumPy files, and the cubes inside Xpective JSON."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -44,6 +45,12 @@ def open_npy(path: Path) -> Array:
         return whole[(slice(None),) * axis + (slice(first, end),)]
 
     return Array(dtype, shape, slab)
+
+
+def write_npy(file: BinaryIO, blocks: Iterable[Frames], radar: Radar, frames: int) -> None:
+    header = {"descr": "<c8", "fortran_order": False, "shape": (frames, *radar.shape)}
+    np.lib.format.write_array_header_1_0(file, header)
+    file.writelines(block.samples.data for block in blocks)
 
 
 @dataclass(frozen=True)

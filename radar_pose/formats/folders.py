@@ -20,6 +20,11 @@ def radar_folder(path: Path) -> Path:
     return path.parent if not path.is_dir() else path / RADAR_FOLDER if (path / RADAR_FOLDER).is_dir() else path
 
 
+def scene_of(path: Path) -> Path:
+    """The scene that holds a capture or a radar/ folder, even if that is a link to elsewhere."""
+    return Path(os.path.abspath(radar_folder(path))).parent.resolve()
+
+
 def environment_of(path: Path) -> Path | None:
     """The folder above the scene that holds a capture or a radar/ folder."""
     folder = Path(os.path.abspath(radar_folder(path)))

@@ -18,7 +18,7 @@ import pybase64
 
 from mocap import InputError
 from mocap.kit.files import decode_json
-from radar_pose.formats.cubes import Array, squeezed
+from radar_pose.formats.cubes import Array, Cubes, squeezed
 from radar_pose.frames import Frames
 from radar_pose.radar import Radar
 
@@ -27,6 +27,7 @@ _BLOCK_BYTES, _OVERLAP_BYTES = 1 << 20, 256
 _MAX_OTHER_BYTES = 64 << 20
 _TIME_KEYS = ("time_s", "timestamp", "time")
 _UNITS_S = (1.0, 1e-3, 1e-6, 1e-9)
+_LATEST_S = 1e11  # Since 1970. In milliseconds, every date after 1973 is more.
 
 
 class _Encoded(msgspec.Struct):
@@ -50,8 +51,6 @@ def open_xpective(path: Path, radar: Radar, unit: str) -> list[Array]:
             "Name the radars' azimuth and elevation, or give each its own file."
         )
     arrays = sorted(chosen[0], key=lambda each: each.frame or 0)
-    if len(arrays) == 1:
-        return arrays
     if len({each.frame for each in arrays}) < len(arrays):  # Such numbers are no frames'.
         arrays = [replace(each, frame=None) for each in chosen[0]]
     times = np.array([each.time_s for each in arrays])
@@ -64,7 +63,11 @@ def open_xpective(path: Path, radar: Radar, unit: str) -> list[Array]:
         raise InputError(
             f"the time of cube {np.argmax(steps <= 0) + 1} does not rise. Give the cubes in order of time."
         )
-    unit_s = min(_UNITS_S, key=lambda each: abs(math.log(each * np.median(steps) / radar.frame_period_s)))
+    if len(steps):
+        lasts_s = Cubes(arrays[:1], radar).expected_frames * radar.frame_period_s
+        unit_s = min(_UNITS_S, key=lambda each: abs(math.log(each * np.median(steps) / lasts_s)))
+    else:
+        unit_s = next((each for each in _UNITS_S if each * times[0] < _LATEST_S), 1.0)
     return [replace(each, time_s=each.time_s * unit_s) for each in arrays]
 
 

@@ -3,19 +3,29 @@
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 import mocap
 from mocap import InputError
 from mocap.kit import Progress, chosen, unreported
-from mocap.kit.files import EMPTY_ROOM, RADAR_FOLDER, TIMESTAMPS, Clock, replacing, visible_entries, write_timestamps
+from mocap.kit.files import (
+    CALIBRATION_NAME,
+    EMPTY_ROOM,
+    RADAR_FOLDER,
+    TIMESTAMPS,
+    Clock,
+    replacing,
+    visible_entries,
+    write_timestamps,
+)
 from mocap.kit.simulation import ring_rig, simulate_scene, write_scene
 from radar_pose.choices import RawFormat
 from radar_pose.formats import dca1000
 from radar_pose.formats.boards import board_table
+from radar_pose.formats.cubes import write_npy
 from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.radar_toml import NAME, load_radar, radar_from_table, save_placement, save_radar
 from radar_pose.formats.xpective import write_xpective
@@ -99,13 +109,13 @@ def simulate_environment(
     with replacing(folder / TRUTH_NAME):  # Marks the folder as ours from the start.
         pass
     save_radar(radar, folder / NAME)
-    mocap.save_rig(rig, folder / "calibration.toml")
+    mocap.save_rig(rig, folder / CALIBRATION_NAME)
     for index, each in enumerate([*performances, None]):
         scene = folder / (each.name if each else EMPTY_ROOM)
         if each:
             filmed = simulate_scene(each.poses, rig, FPS, seed=1000 * seed + index)
             write_scene(scene, filmed, each.poses, each.subject_name)
-            (scene / "calibration.toml").unlink()
+            (scene / CALIBRATION_NAME).unlink()
         save_radar(radar, scene / RADAR_FOLDER / NAME)
         for name, (times_s, blocks) in record_scene(room, radar, each, index, seed).items():
             late_s = offsets_s[name]
@@ -126,12 +136,7 @@ def _check_room_on_disk(folder: Path, needed: float) -> None:
 
 
 def _write_capture(stem: Path, blocks: Iterable[Frames], radar: Radar, raw: RawFormat, times_s: np.ndarray) -> None:
-    def write_npy(file: BinaryIO, blocks: Iterable[Frames], radar: Radar) -> None:
-        header = {"descr": "<c8", "fortran_order": False, "shape": (len(times_s), *radar.shape)}
-        np.lib.format.write_array_header_1_0(file, header)
-        file.writelines(block.samples.data for block in blocks)
-
-    suffix, write = _WRITERS.get(raw, (".npy", write_npy))
+    suffix, write = _WRITERS.get(raw, (".npy", partial(write_npy, frames=len(times_s))))
     with replacing(stem.with_suffix(suffix)) as temporary, temporary.open("wb") as file:
         write(file, blocks, radar)
     write_timestamps(stem.with_name(stem.name + TIMESTAMPS), Clock(np.arange(len(times_s)), times_s))

@@ -32,8 +32,8 @@ class Performance:
     def subject_name(self) -> str | None:
         return None if self.subject is None else f"subject{self.subject + 1}"
 
-    def radar_times_s(self, radar: Radar, start_s: float = 0.0) -> np.ndarray:
-        return start_s + np.arange(max(int(self.poses.time_s[-1] / radar.frame_period_s), 2)) * radar.frame_period_s
+    def radar_times_s(self, radar: Radar) -> np.ndarray:
+        return np.arange(max(int(self.poses.time_s[-1] / radar.frame_period_s), 2)) * radar.frame_period_s
 
 
 def built_in_performances(scenes: int, seconds: float, seed: int) -> list[Performance]:

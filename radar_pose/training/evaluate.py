@@ -14,6 +14,8 @@ from mocap.kit import located
 from mocap.learn.splits import Take, named_takes, split_takes
 from radar_pose.dataset.build import build_dataset
 from radar_pose.dataset.file import Dataset, open_dataset
+from radar_pose.formats.folders import has_scenes
+from radar_pose.formats.mars import find_subjects
 from radar_pose.training.examples import distances_m, estimate, features_of, labels_of, stored_blocks
 from radar_pose.training.run import Run, take_name
 
@@ -91,10 +93,8 @@ def evaluate(run: Run, source: Path | str | None = None, names: Sequence[str] = 
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(source or own)
         path = own if unchanged and path.resolve() == own.parent else path
-        like = run.settings.sensing
-        dataset = (
-            build_dataset(path, Path(scratch, "set.h5"), like=like).dataset if path.is_dir() else open_dataset(path)
-        )
+        like, raw = run.settings.sensing, has_scenes(path) or find_subjects(path)
+        dataset = build_dataset(path, Path(scratch, "set.h5"), like=like).dataset if raw else open_dataset(path)
         with dataset.file:
             split, takes = held_out(run, dataset, names, split)
             labels_m, found_m = (

@@ -12,7 +12,7 @@ from mocap.kit.files import RESULT_NAME
 from radar_pose.choices import Clutter
 from radar_pose.dataset.file import Dataset
 from radar_pose.formats import radar_toml
-from radar_pose.formats.folders import environment_of, radar_folder
+from radar_pose.formats.folders import environment_of, scene_of
 from radar_pose.frames import MOST_LOST
 from radar_pose.heatmaps import processor_for
 from radar_pose.motion import Motion
@@ -41,7 +41,7 @@ def predict(
     assert sensing.processing
     processor, scene = (
         processor_for(recording, sensing.processing, empty_room),
-        radar_folder(recording.path).resolve().parent,
+        scene_of(recording.path),
     )
     placement = _placement(recording)
     offsets_s = offsets_for(placement, scene.name, recording) if placement else None
@@ -118,7 +118,8 @@ def _at_camera_frames(poses: Poses, filmed: Poses) -> Poses:
     frame = np.arange(filmed.frame[0], filmed.frame[-1] + 1)
     time_s = np.interp(frame, filmed.frame, filmed.time_s)
     moments = Motion(poses).at(time_s)
-    there = moments.person[:, 0] >= 0
+    if not (there := moments.person[:, 0] >= 0).any():
+        raise InputError("the scene's radar and cameras share no moment. Run `radar-pose align` again.")
     found = Poses.from_points(poses.skeleton, frame, time_s, 0 * frame, moments.points_m[:, 0])
     provenance = {**poses.provenance, "fps": filmed.provenance.get("fps", 1 / np.median(np.diff(time_s)))}
     return replace(found, sigma_m=moments.sigma_m[:, 0], inferred=found.present, provenance=provenance)[there]

@@ -66,7 +66,7 @@ class Run:
         """Antennas' gains may differ, since they are corrections."""
         if not (trained := self.settings.sensing.radar):
             raise InputError(f"{self.folder} was trained on points that another program made. Give a training set.")
-        ours, theirs = (radar_table(_ungained(each.sensed)) for each in (radar_from_table(trained), radar))
+        ours, theirs = (radar_table(each.sensed.ungained) for each in (radar_from_table(trained), radar))
         if differing := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
             listed = "; ".join(f"{key} is {theirs.get(key)}, not {ours.get(key)}" for key in differing)
             raise InputError(
@@ -90,10 +90,6 @@ def take_name(dataset: Dataset, take: Take) -> str:
     """It outlasts a rebuilding of the set, and a joining with other environments."""
     environment, _, scene = take.scene.rpartition("/")
     return f"{environment or dataset.contents.source}/{take.subject}/{scene}"
-
-
-def _ungained(radar: Radar) -> Radar:
-    return replace(radar, antennas=replace(radar.antennas, gains=None))
 
 
 def load_run(folder: Path | str) -> Run:

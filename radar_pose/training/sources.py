@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from mocap.kit import Progress, unreported
-from mocap.kit.files import RADAR_FOLDER, RESULT_NAME, visible_entries
 from radar_pose.dataset.build import build_dataset, simulate_dataset
 from radar_pose.dataset.file import NAME, Dataset, open_dataset
-from radar_pose.formats import mars, radar_toml
+from radar_pose.formats import mars
 from radar_pose.formats.folders import find_scenes, has_scenes
 
 RUNS = Path("runs")
@@ -37,20 +36,8 @@ def dataset_at(source: Path | None, cache: Path = RUNS, progress: Progress = unr
         return build_dataset(source, cache / mars.BUILT_NAME).dataset
     if not has_scenes(source):
         return open_dataset(next(filter(Path.exists, [source / mars.BUILT_NAME]), source / NAME))
-    environment, scenes = find_scenes(source)
-    if not (environment / NAME).exists():
+    if not (path := find_scenes(source)[0] / NAME).exists():
         return build_dataset(source, progress=progress).dataset
-    old = open_dataset(environment)
-    inputs = [
-        environment / radar_toml.NAME,
-        *(scene / name for scene in scenes for name in (RESULT_NAME, "scene.toml")),
-    ]
-    inputs += [path for scene in scenes for path in visible_entries(scene / RADAR_FOLDER) if path.suffix != ".h5"]
-    same = {take.scene for take in old.contents.takes} == {scene.resolve().name for scene in scenes}
-    if same and all(path.stat().st_mtime <= old.path.stat().st_mtime for path in inputs if path.exists()):
-        return old
-    old.file.close()
-    processing = old.contents.sensing.processing
-    return build_dataset(
-        source, None, *old.contents.held_out, processing.clutter if processing else None, progress
-    ).dataset
+    with (old := open_dataset(path)).file:
+        clutter = processing.clutter if (processing := old.contents.sensing.processing) else None
+    return build_dataset(source, None, *old.contents.held_out, clutter, progress).dataset

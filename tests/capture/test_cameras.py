@@ -88,3 +88,20 @@ def test_a_pi_s_frames_are_timed_at_mid_exposure_on_the_wall_clock(monkeypatch, 
     recording, shown, times_s = recorded(PiCamera(0, (64, 48), 50, 0.008), tmp_path, start_s)
     assert (shown, recording.dropped) == (KEPT[:-1], 2)
     assert times_s - start_s == pytest.approx(np.array(shown) / 50 + 0.001, abs=0.002)
+
+
+def test_a_video_that_breaks_off_at_any_byte_is_mended(tmp_path):
+    take = Take(Recording("a", "a", span=Span(0, 9)), tmp_path, "cam")
+    shots = h264.encoded(((1 + frame / 50, image) for frame, image in enumerate(numbered(6))), (64, 48), 50)
+    h264.write_shots(take, shots, (64, 48), 50)
+    video, stamps = tmp_path / "cam.mp4", tmp_path / "cam.timestamps.csv"
+    whole, rows, counts = video.read_bytes(), stamps.read_bytes(), set()
+    for size in range(0, len(whole) + 7, 7):
+        video.write_bytes(whole[:size]), stamps.write_bytes(rows)
+        counts.add(frames := h264.mend(tmp_path, "cam"))
+        if frames > 1:
+            shown, times_s = played(video)
+            assert (shown, len(times_s)) == (list(range(frames)), frames)
+        elif not frames:
+            assert (video.read_bytes(), stamps.read_bytes()) == (whole[:size], rows)
+    assert counts == set(range(7))

@@ -33,7 +33,7 @@ def received(radar, datagrams, folder, seconds=10):
         board, start_s = StandIn(lambda: datagrams, stream.getsockname()[1]), time.time() + 0.3
         take = Take(Recording("a", "a", span=Span(start_s, start_s + seconds)), folder, "azimuth")
         take.decided.set()
-        Dca1000Source(radar, board.address, stream, board, "").record(take)
+        Dca1000Source(radar, board.address, stream.dup, board, "").record(take)
     return take.recording, Frames.joined([each["azimuth"] for each in open_recording(folder)]), board
 
 
@@ -91,7 +91,7 @@ def test_a_board_that_falls_silent_or_is_absent_is_named(tmp_path, monkeypatch):
     assert len(Frames.joined([each["azimuth"] for each in open_recording(tmp_path)])) == 3
     with open_stream("127.0.0.1", 0) as stream, pytest.raises(InputError, match="does not answer"):
         monkeypatch.setattr("radar_pose.capture.board._TRIES", 2)
-        Dca1000Source(radar, stream.getsockname(), stream, None, "").record(None)
+        Dca1000Source(radar, stream.getsockname(), stream.dup, None, "").record(None)
 
 
 def test_the_console_sends_the_settings_line_by_line_and_reports_a_refusal():

@@ -50,3 +50,5 @@ def test_output_leaves_the_scene_untouched_and_a_bad_scene_stops_no_other(run, w
     assert ("has no 2D poses" in empty["error"], "error" in good) == (True, False)
     assert before == {path: path.read_bytes() for path in Path("lab").rglob("*") if path.is_file()}
     run("view", "out/good", "--output", "a.png")
+    shutil.copytree("lab", "lab2")
+    assert "belongs to another scene" in run("run", "lab2/good", "--output", "out", code=1).err

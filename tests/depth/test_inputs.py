@@ -122,3 +122,9 @@ def test_bad_frames_are_named(damage, message, tmp_path):
     damage(scene / "depth/kinect/1.png")
     with pytest.raises(InputError, match=message):
         examples_of(scene)
+
+
+def test_everybody_in_a_crowded_frame_is_a_target(tmp_path):
+    people_m = np.stack([standing_m(2, seed) + np.array([-1.2, 0.7 * seed - 1.4, 0]) for seed in range(5)], 1)
+    cast = Cast.of(iter(examples_of(write_depth_scene(tmp_path / "lab/walk", people_m))), repair=True)
+    assert max(len(each.spots) for each in staged_examples(cast, 16)) == 5

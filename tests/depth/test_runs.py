@@ -109,3 +109,15 @@ def test_a_gpu_s_run_scores_alike_on_a_processor(depth_run):
         for device in ("cuda", "cpu")
     ]
     assert shares[0] == pytest.approx(shares[1], abs=0.02)
+
+
+def test_scenes_that_were_learnt_from_are_never_scored_and_no_result_is_replaced(run, depth_run, depth_lab):
+    shutil.copytree(depth_lab, "lab")
+    Path("lab/one/depth/kinect/3.png").unlink()
+    Path("lab/two").rename("lab/renamed")
+    assert run("depth", "eval", depth_run.folder, "lab", "-o", "a.png", "--json")["test"] == ["three"]
+
+    shutil.copytree("lab/three/depth/kinect", "lab/three/depth/other")
+    assert "no intrinsics" in run("depth", "predict", depth_run.folder, "lab/three/depth/other", code=1).err
+    said = run("depth", "predict", depth_run.folder, "lab/three", "--camera", "kinect", "--json")
+    assert Path(said["output"]).name == "depth_poses_kinect.h5"

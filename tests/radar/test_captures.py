@@ -199,6 +199,15 @@ def test_cubes_anywhere_in_json(around, tmp_path):
     assert np.diff(frames.time_s) == pytest.approx(0.025, abs=1e-5)
 
 
+@pytest.mark.parametrize("per_second", [1, 1000])
+@pytest.mark.parametrize("arrays", [1, 3])
+def test_the_unit_of_time_is_found_for_arrays_of_many_frames(per_second, arrays, tmp_path):
+    records = [{"data": encoded(CUBES), "timestamp": (1.6e9 + index) * per_second} for index in range(arrays)]
+    (tmp_path / "a.json").write_text(json.dumps(records))
+    frames, _ = read(tmp_path / "a.json")
+    assert frames.time_s - 1.6e9 == pytest.approx(0.025 * np.arange(40 * arrays), abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -27,15 +27,16 @@ def touchy(job):
         return np.ones(1 << 60, np.uint8)
     if job == "bad":
         raise InputError("bad")
-    time.sleep(0.05)
+    time.sleep(0.05 * job / job)
     return job, os.getpid()
 
 
 def test_no_job_s_failure_or_death_stops_another():
-    outcomes = list(Workers(2).map(touchy, [0, "dies", 2, "bad", "greedy", 5]))
-    assert [each[0] for each in outcomes if isinstance(each, tuple)] == [0, 2, 5]
+    outcomes = list(Workers(2).map(touchy, [1, "dies", 2, "bad", "greedy", 0, 5]))
+    assert [each[0] for each in outcomes if isinstance(each, tuple)] == [1, 2, 5]
+    assert "ZeroDivisionError" in str(outcomes[5])
     assert ["died" in str(outcomes[1]), str(outcomes[3]), "memory" in str(outcomes[4])] == [True, "bad", True]
-    assert len({pid for _, pid in Workers(2).map(touchy, range(6))} - {os.getpid()}) == 2
+    assert len({pid for _, pid in Workers(2).map(touchy, range(1, 7))} - {os.getpid()}) == 2
 
 
 def write_labs(count):

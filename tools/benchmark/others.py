@@ -23,7 +23,8 @@ from mocap.formats.targets_csv import write_targets
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import write_scene
 from mocap.simulate.targets import simulate_targets
-from radar_pose.formats.radar_toml import save_radar
+from radar_pose.formats.radar_toml import save_placement, save_radar
+from radar_pose.placement import Placement
 from radar_pose.simulate.environment import simulated_radar
 from tools.benchmark import inputs, radar
 from tools.benchmark.measure import Row, command, ratio, seconds
@@ -43,6 +44,10 @@ def _cases(folder: Path, size: int) -> dict[str, Case]:
     save_lenses({each.name: each.lens for each in rig}, folder / "rig/intrinsics.toml")
     write_targets(folder / "rig/targets.csv", simulate_targets(rig))
     save_radar(single, folder / "radar.toml")
+    save_placement(
+        Placement(np.eye(3), np.zeros(3), {f"walk{k}": {"azimuth": 0.1} for k in range(3 * size)}),
+        folder / "radar.toml",
+    )
     np.save(folder / "cube.npy", cube)
     points = np.random.default_rng(0).normal(size=(400 * size, 64, 5)).astype("f4")
 
@@ -58,7 +63,9 @@ def _cases(folder: Path, size: int) -> dict[str, Case]:
         line = [sys.executable, "-m", program, *map(str, arguments)]
         return partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL)
 
-    toml = "tomllib", lambda: tomllib.loads(rig_path.read_text())
+    def toml(function: Callable[[Path], object], path: Path) -> Case:
+        return partial(function, path), "tomllib", lambda: tomllib.loads(path.read_text())
+
     again = "reconstruct", partial(mocap.reconstruct, scene)
     triangulate = "mocap triangulate", cli("triangulate", folder, "-o", folder / "again.h5")
     start = "importing NumPy", partial(subprocess.run, [sys.executable, "-c", "import numpy"])
@@ -73,11 +80,11 @@ def _cases(folder: Path, size: int) -> dict[str, Case]:
         **{f"save_poses, {kind}": (partial(mocap.save_poses, poses, path), *text) for kind, path in paths.items()},
         "export_poses, TRC": (partial(mocap.export_poses, poses, folder / "export", "trc"), *text),
         "score_poses": (partial(mocap.score_poses, poses, truth), *again),
-        "load_rig": (partial(mocap.load_rig, rig_path), *toml),
-        "save_rig": (partial(mocap.save_rig, rig, folder / "saved.toml"), *toml),
-        "load_skeleton": (partial(mocap.load_skeleton, Path(mocap.__file__).parent / "skeletons/body25.toml"), *toml),
-        "load_radar": (partial(radar_pose.load_radar, folder / "radar.toml"), *toml),
-        "load_placement": (partial(radar_pose.load_placement, folder / "radar.toml"), *toml),
+        "load_rig": toml(mocap.load_rig, rig_path),
+        "save_rig": toml(partial(mocap.save_rig, rig), rig_path),
+        "load_skeleton": toml(mocap.load_skeleton, Path(mocap.__file__).parent / "skeletons/body25.toml"),
+        "load_radar": toml(radar_pose.load_radar, folder / "radar.toml"),
+        "load_placement": toml(radar_pose.load_placement, folder / "radar.toml"),
         "open_recording, all frames": (
             lambda: sum(1 for _ in radar_pose.open_recording(folder / "cube.npy")),
             "numpy.load",

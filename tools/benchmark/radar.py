@@ -120,7 +120,9 @@ def align(scratch: Path) -> Iterator[Row]:
             found = radar_pose.align_scenes(radar_pose.open_scenes(lab)[1]).placement
             turn = rodrigues_from_matrix(found.radar_from_world @ truth.radar_from_world.T)
             late_s = [
-                s - truth.offsets_s[name][unit] for name, own in found.offsets_s.items() for unit, s in own.items()
+                found.offsets_s.get(name, {}).get(unit, np.inf) - s
+                for name, own in truth.offsets_s.items()
+                for unit, s in own.items()
             ]
             misses.append(
                 [

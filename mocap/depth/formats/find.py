@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mocap.depth.footage import DepthFootage
-from mocap.depth.formats.images import FOLDER, SUFFIXES, Hints, open_images
+from mocap.depth.formats.images import FOLDER, SUFFIXES, Hints, cameras_beside, open_images
 from mocap.depth.formats.itop import is_itop, open_itop
 from mocap.depth.formats.utd_mhad import is_utd_mhad, open_utd_mhad
 from mocap.errors import InputError
@@ -33,7 +33,8 @@ def _among(entries: list[Path], hints: Hints, levels: int, in_depth: bool) -> It
     found += [footage for each in folders for footage in _among(visible_entries(each), hints, levels - 1, in_depth)]
     images = [each for each in entries if each.suffix.lower() in SUFFIXES]
     if images and not found and (in_depth or levels == _LEVELS):
-        camera = images[0].absolute().parent.name.casefold()
-        if levels == _LEVELS or camera in (FOLDER, (hints.camera or camera).casefold()):
+        folder, wanted = images[0].absolute().parent, (hints.camera or "").casefold()
+        another = wanted != folder.name.casefold() and wanted in map(str.casefold, cameras_beside(folder))
+        if levels == _LEVELS or not another:
             found.append(open_images(images, hints))
     yield from found

@@ -16,16 +16,16 @@ from mocap.depth.pinhole import Pinhole
 from mocap.errors import InputError, located
 from mocap.formats import timestamps
 from mocap.formats.calibration import load_rig, read_calibration
-from mocap.formats.files import frame_number, read_bytes, reading
+from mocap.formats.files import frame_number, read_bytes, reading, visible_entries
 from mocap.formats.poses3d import load_poses
-from mocap.formats.scene_folder import RESULT_NAME
+from mocap.formats.scene_folder import CALIBRATION_NAME, RESULT_NAME, SETTINGS_NAME, TRUTH_CSV
 from mocap.formats.scene_toml import read_scene_settings
 from mocap.lens import Lens
 
 SUFFIXES = (".png", ".npy")
 FOLDER = "depth"
-_LABEL_FILES = ("truth.csv", RESULT_NAME)
-_LENS_FILES = ("calibration.toml", "intrinsics.toml")
+_LABEL_FILES = (TRUTH_CSV, RESULT_NAME)
+_LENS_FILES = (CALIBRATION_NAME, "intrinsics.toml")
 _MOST_PIXELS = 4096 * 4096
 
 
@@ -45,17 +45,24 @@ def scene_of(folder: Path) -> Path:
     return next((each.parent for each in (folder.parent, folder) if each.name.lower() == FOLDER), folder)
 
 
+def cameras_beside(folder: Path) -> list[str]:
+    """The names of the cameras in the depth/ that a camera's folder lies in."""
+    above = folder.absolute().parent
+    return [each.name for each in visible_entries(above) if each.is_dir()] if above.name.lower() == FOLDER else []
+
+
 def open_images(paths: list[Path], hints: Hints) -> DepthFootage:
     """Of one folder."""
     folder = paths[0].parent
     scene, first = scene_of(folder), _read(paths[0])
+    numbered = len(paths) > 1 or any(map(str.isdecimal, paths[0].stem))
     with located(folder):
-        by_number = {frame_number(path.name): path for path in paths} if len(paths) > 1 else {0: paths[0]}
+        by_number = {frame_number(path.name): path for path in paths} if numbered else {0: paths[0]}
         if len(by_number) < len(paths):
             twice = next(path for path in paths if by_number[frame_number(path.name)] != path)
             other = by_number[frame_number(twice.name)]
             raise InputError(f"{twice.name} and {other.name} end in one number. Keep one camera's depth frames here.")
-    frame, settings = np.array(sorted(by_number)), read_scene_settings(scene / "scene.toml")
+    frame, settings = np.array(sorted(by_number)), read_scene_settings(scene / SETTINGS_NAME)
     lens, camera = _lens(paths[0], first, hints)
     fps = settings.fps.get(folder.absolute().name) if isinstance(settings.fps, dict) else settings.fps
     time_s, timed = _times_s(folder, frame, 1 / fps if fps else PERIOD_S)
@@ -67,8 +74,8 @@ def open_images(paths: list[Path], hints: Hints) -> DepthFootage:
         return _labels(scene, frame, time_s if timed else None, camera or at_origin(lens))
 
     unit_m, place = hints.unit_m or usual_unit_m(first), folder if len(paths) > 1 else paths[0]
-    names, labelled = (scene.name, settings.subject or ""), tuple(_label_files(scene)[:1])
-    return DepthFootage(place, *names, lens, frame, time_s, read, unit_m, labels, camera, labelled)
+    names, labelled = (scene.name, settings.subject or ""), tuple(_label_files(scene))
+    return DepthFootage(place, *names, lens, frame, time_s, read, unit_m, labels, camera, labelled, scene.parent.name)
 
 
 def _read(path: Path) -> np.ndarray:
@@ -101,7 +108,7 @@ def _lens(path: Path, image: np.ndarray, hints: Hints) -> tuple[Lens, Camera | N
     for source in [hints.intrinsics] if hints.intrinsics else filter(Path.is_file, near):
         file = read_calibration(source, size_px)
         names = [each for each in file.lenses if each.casefold() == name.casefold()]
-        if not hints.camera and len(file.lenses) == 1:
+        if not hints.camera and len(file.lenses) == 1 and (hints.intrinsics or len(cameras_beside(folder)) < 2):
             names = list(file.lenses)
         if names:
             placed = len(file.cameras) == len(file.lenses)

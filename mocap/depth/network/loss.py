@@ -18,13 +18,16 @@ class Learner(nn.Module):
         self.yolo = yolo
 
     def loss(self, images: Tensor, boxes_px: Tensor, depths: Tensor, weights: Tensor) -> Tensor:
-        """Targets are (image, target, ...), and weigh 0 where there is none. Of several classes, target k has k."""
+        """Targets are (image, target, ...), and weigh 0 where there is none. Of several classes, target k has k.
+
+        A weight of -1 marks a class whose place is not known.
+        """
         yolo, raw = self.yolo, self.yolo(images)
         slots, centre_px = yolo.slots(*images.shape[1:]), (boxes_px[..., :2] + boxes_px[..., 2:]) / 2
         size_px = (boxes_px[..., 2:] - boxes_px[..., :2]).clamp(min=1)
         chosen = self._nearest_slots(centre_px, size_px, *images.shape[1:])
         shifts = (centre_px[:, :, None] - slots.centre_px[chosen]) / slots.stride_px[chosen]
-        weights = weights[..., None] * (shifts.abs().amax(-1) <= yolo.shape.reach)
+        known, weights = weights >= 0, weights.clamp(min=0)[..., None] * (shifts.abs().amax(-1) <= yolo.shape.reach)
         own = raw.gather(1, chosen.flatten(1)[..., None].expand(-1, -1, yolo.values)).view(*chosen.shape, -1)
 
         def miss(found: Tensor, wanted: Tensor) -> Tensor:
@@ -45,6 +48,8 @@ class Learner(nn.Module):
             overlaps = overlap(yolo.boxes_px(raw.detach(), slots)[:, :, None], boxes_px[:, None])
             good = (overlaps * weights.amax(-1)[:, None]).amax(-1) > _IGNORED_OVERLAP
             presence = presence * (~good | (present > 0))
+        else:
+            presence = presence.view(len(images), -1, yolo.classes) * known[:, None]
         return ((misses * weights).sum() + presence.sum()) / len(images) / (2 * yolo.shape.reach) ** 2
 
     def _nearest_slots(self, centre_px: Tensor, size_px: Tensor, height: int, width: int) -> Tensor:

@@ -110,7 +110,7 @@ def evaluate(
             worst = [(miss_m, example, found)]
     true_m, found_m, mean_pose_m, on_surface_m, hidden = map(np.concatenate, zip(*rows, strict=True))
     return Evaluation(
-        tuple(test) or (() if source else run.settings.test) or tuple(dict.fromkeys(take.scene for take in takes)),
+        tuple(dict.fromkeys(take.subject or take.scene for take in takes)),
         len(rows),
         score_boxes(candidates, boxes_px, SURE_PERSON),
         false_people,
@@ -140,7 +140,7 @@ def _held_out(run: Run, path: Path | None, test: Sequence[str], hints: Hints | N
     with located(labelled.path):
         wanted = named_takes(labelled.takes, test) if test else set(labelled.takes)
         takes = [
-            take for take in labelled.takes if take in wanted and labelled.fingerprint([take]) not in settings.seen
+            take for take in labelled.takes if take in wanted and set(settings.seen).isdisjoint(labelled.marks(take))
         ]
         if not takes or (test and len(takes) < len(wanted)):
             raise InputError(f"{run.folder} was trained on those frames. Give another set, or train with --test.")

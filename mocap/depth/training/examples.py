@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 
 from mocap.depth.body import TORSO
-from mocap.depth.footage import FURTHEST_MM, STATE_THE_UNIT, DepthFootage
+from mocap.depth.footage import FURTHEST_MM, STATE_THE_UNIT, DepthFootage, Labels
 from mocap.depth.formats.find import find_footage
 from mocap.depth.formats.images import Hints
 from mocap.depth.pinhole import Pinhole
 from mocap.depth.silhouette import bounds_px, outline_px, repaired, silhouette
 from mocap.errors import InputError
+from mocap.formats.stamps import prints, state
 from mocap.learn.splits import Take
 from mocap.progress import Progress, unreported
 
@@ -52,22 +53,33 @@ class LabelledSet:
     def __init__(self, path: Path, hints: Hints) -> None:
         self.path, self.footage = path, find_footage(path, hints)
         self.labels = [each.labels() for each in self.footage]
-        self._indices = [np.unique(each.index) for each in self.labels]
+        self._indices = list(map(_usable, self.footage, self.labels))
         self._firsts = list(accumulate(map(len, self._indices), initial=0))
         spans = zip(self.footage, self._firsts, self._firsts[1:], strict=False)
         self.takes = tuple(Take(each.scene, each.subject, first, end) for each, first, end in spans if end > first)
         if not self.takes:
-            raise InputError(f"{path}: no label has a frame's number or time. Check that the two belong together.")
+            raise InputError(
+                f"{path}: no frame has a labelled person in view. Check that frames and labels share their numbers "
+                "or times, and the calibration."
+            )
 
     def _source(self, take: Take) -> int:
         return int(np.searchsorted(self._firsts, take.first, "right")) - 1
 
-    def fingerprint(self, takes: Sequence[Take]) -> str:
-        """Of the whole footage that the takes are from, by its labels and its length."""
-        digest = hashlib.blake2b(digest_size=8)
-        for source in dict.fromkeys(map(self._source, takes)):
-            digest.update(b"%d" % len(self.footage[source]) + self.labels[source].joints_m.astype("f2").tobytes())
-        return digest.hexdigest()
+    def marks(self, take: Take) -> tuple[str, str]:
+        """By its name or by its labels, a take is known again: relabelled, renamed, or from another camera."""
+        footage, labels = self.footage[self._source(take)], self.labels[self._source(take)]
+        digest = hashlib.blake2b(b"%d" % len(footage) + labels.joints_m.astype("f2").tobytes(), digest_size=8)
+        return f"{footage.environment}/{take.subject}/{take.scene}", digest.hexdigest()
+
+    def fingerprint(self) -> str:
+        """Of the frames, lenses and labels."""
+        frames = prints({each.path for each in self.footage}, whole=False)
+        return state(
+            frames,
+            [(a.lens.parameters, b.joints_m) for a, b in zip(self.footage, self.labels, strict=True)],
+            release="",
+        )
 
     def examples(self, takes: Sequence[Take], progress: Progress = unreported, step: int = 1) -> Iterator[Example]:
         """Of every so many frames."""
@@ -79,16 +91,21 @@ class LabelledSet:
             for index, depth_mm in zip(indices, footage.frames_mm(indices), strict=True):
                 joints_m = labels.joints_m[slice(*np.searchsorted(labels.index, [index, index + 1]))]
                 spots = footage.pinhole.spots(joints_m)
-                if len(spots := spots[footage.pinhole.shows(spots[:, TORSO])]):
-                    done += 1
-                    progress(done * step, total)
-                    if example := _example(depth_mm, spots, footage.pinhole):
-                        fitting += 1
-                        yield example
+                progress((done := done + 1) * step, total)
+                if example := _example(depth_mm, spots[footage.pinhole.shows(spots[:, TORSO])], footage.pinhole):
+                    fitting += 1
+                    yield example
             if done >= 30 and fitting < _FITTING * done:
                 raise _misfit(footage)
         if not fitting:
             raise _misfit(self.footage[0])
+
+
+def _usable(footage: DepthFootage, labels: Labels) -> np.ndarray:
+    """The frames with a torso in view. Somebody without a known torso would pass for part of the room."""
+    torsos_m = labels.joints_m[:, TORSO]
+    shown = footage.pinhole.shows(footage.pinhole.spots(torsos_m))
+    return np.setdiff1d(labels.index[shown], labels.index[np.isnan(torsos_m[:, 0])])
 
 
 def _misfit(footage: DepthFootage) -> InputError:

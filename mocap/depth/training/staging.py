@@ -13,7 +13,7 @@ from mocap.depth.training.paint import FIGURE, SENSOR, paint
 from mocap.depth.training.rooms import random_rooms
 
 PINHOLE = Pinhole()
-MOST_PEOPLE = 4
+_JOINING = (1, 0.35, 0.15, 0.08)  # The chance of a first, second, third and fourth person.
 _NEAREST_M, _FURTHEST_M = 1.7, 6.0
 _SEEN, _NARROWEST_PX = 0.35, 8  # Whoever shows less of themselves does not count.
 
@@ -55,14 +55,14 @@ def staged_examples(cast: Cast, count: int) -> Iterator[Example]:
 
 def random_scenes(cast: Cast, count: int, rng: np.random.Generator, empty: float = 0.0, bare: float = 0.25) -> Scenes:
     """Of all scenes a share is `empty` of people, and one is `bare` of any room. A real room is kept half the time."""
-    shape, subject = (count, MOST_PEOPLE), rng.integers(len(cast), size=count)
+    shape, subject = (count, max(len(_JOINING), cast.company[:, 1].max())), rng.integers(len(cast), size=count)
     first, company = cast.company[subject].T
     whole = (company > 1) | (cast.roomed[subject] & (rng.random(count) < 0.5))
     rows = rng.choice(alone, shape) if len(alone := np.flatnonzero(cast.company[:, 1] == 1)) else np.zeros(shape, int)
-    order = np.arange(MOST_PEOPLE)
+    order = np.arange(shape[1])
     together = order < company[:, None]
     rows = np.where(together, first[:, None] + ((subject - first)[:, None] + order) % company[:, None], rows)
-    joins = rng.random(shape) < np.array([1, 0.35, 0.15, 0.08]) * bool(len(alone))
+    joins = rng.random(shape) < np.pad(_JOINING, (0, shape[1] - len(_JOINING))) * bool(len(alone))
     present = (together | (joins & ~whole[:, None])) & (whole | (rng.random(count) >= empty))[:, None]
 
     figures, floor = _figures(cast, rows, rng, whole)
@@ -100,7 +100,7 @@ def _figures(
     cast: Cast, rows: np.ndarray, rng: np.random.Generator, whole: np.ndarray
 ) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """And each camera's height and downward slope, by which all stand on one floor."""
-    shape, figures, spots = (len(rows), MOST_PEOPLE), np.zeros(rows.shape, FIGURE), cast.spots[rows]
+    shape, figures, spots = (len(rows), rows.shape[1]), np.zeros(rows.shape, FIGURE), cast.spots[rows]
     hips = spots[..., HIPS, :].mean(-2)
     figures["patch"], figures["hips"] = cast.patch[rows], (hips := np.where(np.isnan(hips), spots[..., TORSO, :], hips))
     per_m = FOCAL_PX / hips[..., 2]

@@ -75,7 +75,7 @@ class JointTask(_Task):
         front_m = windows.surface_m(depths_m, spots[:, TORSO, 2] * rng.normal(1, 0.03, count))
         half_px = np.outer(BOX_PX, [-0.5, -0.5, 0.5, 0.5])
         targets_px = self._in_input(np.tile(spots[..., :2], 2) + half_px, windows_px)
-        weights = PINHOLE.shows(spots) & seen[:, :1]
+        weights = np.where(np.isnan(spots[..., 0]), -1, PINHOLE.shows(spots) & seen[:, :1])
         return windows.body_code(depths_m, front_m), targets_px, windows.body_code(spots[..., 2], front_m), weights
 
     def validate(self) -> tuple[float, Any]:

@@ -18,7 +18,7 @@ from mocap.errors import InputError, located
 from mocap.formats.files import fingerprint
 from mocap.learn import runs
 from mocap.learn.hardware import Hardware
-from mocap.learn.splits import Take, split_takes
+from mocap.learn.splits import Take, named_takes, split_takes
 from mocap.methods import chosen
 from mocap.progress import Progress, unreported
 
@@ -46,9 +46,11 @@ def _split(labelled: LabelledSet, test: Sequence[str], validate: Sequence[str]) 
 
 def _held_out(labelled: LabelledSet, test: Sequence[str], validate: Sequence[str]) -> tuple[tuple[str, ...], ...]:
     """The last subject tests. Among many scenes whole ones validate, since short takes all end alike."""
-    subjects = sorted({take.subject for take in labelled.takes})
+    with located(labelled.path):
+        taken = {take.subject for take in named_takes(labelled.takes, validate)}
+    subjects = sorted({take.subject for take in labelled.takes} - taken, key=lambda name: (len(name), name))
     if not test and len(subjects) > 1 and all(take.scene != "test" for take in labelled.takes):
-        test = [each for each in subjects if each and each not in validate][-1:]
+        test = subjects[-1:]
     scenes = list(dict.fromkeys(take.scene for take in _split(labelled, test, validate) if take.split == "train"))
     return tuple(test), tuple(validate or scenes[5::11] * (len(scenes) >= _MANY_SCENES))
 
@@ -88,9 +90,9 @@ class Training:
             return os.path.relpath(each.resolve(), (output or default).resolve())
 
         lenses = relative(hints.intrinsics) if hints.intrinsics else None
-        source = Source(relative(path), labelled.fingerprint(takes), hints.unit_m, lenses, hints.camera, hints.focal_px)
+        source = Source(relative(path), labelled.fingerprint(), hints.unit_m, lenses, hints.camera, hints.focal_px)
         weights = fingerprint(Path(pretrained)) if pretrained and not recipe.joints.shape.backbone else pretrained
-        seen = dict.fromkeys(labelled.fingerprint([take]) for take in takes if take.split != "test")
+        seen = dict.fromkeys(mark for take in takes if take.split != "test" for mark in labelled.marks(take))
         settings = Settings(recipe, weights, repair, source, test, validate, tuple(seen))
         return cls(labelled, takes, settings, pretrained, runs.claim_folder(output, default, KIND, settings))
 
