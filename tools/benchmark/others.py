@@ -101,7 +101,7 @@ def _cases(folder: Path, size: int) -> dict[str, Case]:
         "mocap run": (cli("run", folder, "--force"), *triangulate),
         "mocap view, a picture": (cli("view", folder, "-o", folder / "view.png"), *triangulate),
         "mocap calibrate --targets": (cli("calibrate", "--targets", folder / "rig/targets.csv"), *start),
-        "mocap convert": (cli("convert", rig_path, "--to", "caliscope"), *start),
+        "mocap convert": (cli("convert", rig_path, "--to", "caliscope", "-o", folder / "converted.toml"), *start),
         "mocap board": (
             cli("board", f"charuco:{4 + size}x{6 + size}:16mm:12mm:4x4_1000", "-o", folder / "b.pdf"),
             *start,
