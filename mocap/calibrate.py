@@ -16,7 +16,8 @@ from mocap.calib.lenses import KnownLens
 from mocap.calib.targets import Targets
 from mocap.errors import InputError, located
 from mocap.formats.footage import Footage, find_footage, find_stills
-from mocap.formats.intrinsics import INTRINSICS_NAME, read_lenses
+from mocap.formats.intrinsics import read_lenses
+from mocap.formats.scene_folder import INTRINSICS_NAME
 from mocap.formats.targets_csv import read_targets
 from mocap.infer.image_size import alike, same_shape
 from mocap.progress import Progress

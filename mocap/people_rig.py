@@ -12,7 +12,8 @@ from mocap.calibrate import find_intrinsics
 from mocap.camera import Camera, Rig
 from mocap.corrections import without_moves
 from mocap.errors import InputError, located
-from mocap.formats.intrinsics import INTRINSICS_NAME, read_lenses
+from mocap.formats.intrinsics import read_lenses
+from mocap.formats.scene_folder import INTRINSICS_NAME
 from mocap.scene import read_scene, read_with_rig
 
 _HEIGHTS_M, _DISTANCES_M = (0.4, 2.6), (0.01, 500.0)

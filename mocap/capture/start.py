@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import shutil
 import time
 from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from mocap.capture.client import Link
 from mocap.capture.journal import Journal, Member, Purpose, require_free, write_journal
 from mocap.capture.protocol import LONGEST_S, RESERVE_BYTES, VERSION, Info, Recording, Span, State, Wish
 from mocap.errors import InputError
+from mocap.formats.files import free_bytes
 from mocap.formats.scene_folder import JOURNAL_NAME
 
 T = TypeVar("T")
@@ -92,9 +92,8 @@ def _fitting(nodes: list[tuple[Link, Info]], purpose: Purpose) -> list[tuple[Lin
 
 def _length_s(folder: Path, nodes: list[tuple[Link, Info]], seconds: float | None) -> float:
     """Without a stated length, it goes on for as long as every disk has room."""
-    here = shutil.disk_usage(next(filter(Path.exists, [folder, *folder.resolve().parents]))).free
     disks = [(str(link), info.free_bytes, info.bytes_per_s) for link, info in nodes]
-    disks.append((str(folder), here, sum(info.bytes_per_s for _, info in nodes)))
+    disks.append((str(folder), free_bytes(folder), sum(info.bytes_per_s for _, info in nodes)))
     wanted_s, longest_s = seconds or _LEAST_OPEN_ENDED_S, LONGEST_S
     for place, free, rate in disks:
         longest_s = min(longest_s, (free - RESERVE_BYTES) / max(rate, 1))

@@ -36,7 +36,7 @@ def intrinsics(
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate each camera's lens from pictures of a board."""
-    from mocap.formats.intrinsics import INTRINSICS_NAME
+    from mocap.formats.scene_folder import INTRINSICS_NAME
 
     home = folder.resolve().parent if folder.resolve().name == "intrinsics" else folder
     figures = _calibrate_lenses(folder, board, toml_path(output, home / INTRINSICS_NAME), quiet=as_json)
@@ -69,21 +69,20 @@ def calibrate(
     """Place the cameras, from labelled targets, a wand, a waved board, or people."""
     from mocap.calibrate import calibrate_board, calibrate_targets, find_intrinsics
     from mocap.formats.files import refuse_overwrite
-    from mocap.formats.intrinsics import INTRINSICS_NAME
+    from mocap.formats.scene_folder import CALIBRATION_NAME, CORRECTIONS_NAME, INTRINSICS_NAME, SETTINGS_NAME
 
     if (floor is not None and not folder) or (image_size and not targets):
         raise InputError("--floor goes with a FOLDER of a waved board, and --image-size with --targets.")
     if wand and (folder or people):
         raise InputError("--wand goes with --targets alone.")
-    if people and not (folder or targets or board or floor is not None or image_size):
-        from mocap.formats.scene_folder import CORRECTIONS_NAME
+    if people and not (folder or targets or board):
         from mocap.people_rig import calibrate_people
 
-        path = toml_path(output, people / "calibration.toml")
+        path = toml_path(output, people / CALIBRATION_NAME)
         refuse_overwrite(
             path,
             filter(
-                None, [rough, intrinsics or find_intrinsics(people), people / "scene.toml", people / CORRECTIONS_NAME]
+                None, [rough, intrinsics or find_intrinsics(people), people / SETTINGS_NAME, people / CORRECTIONS_NAME]
             ),
         )
         scale = parse_length(height) if height else None, parse_distance(distance) if distance else None
@@ -94,12 +93,12 @@ def calibrate(
             "--people SCENE goes with --height, --distance, --calibration, --intrinsics and --cameras alone."
         )
     elif folder and board:
-        path = toml_path(output, folder / "calibration.toml")
+        path = toml_path(output, folder / CALIBRATION_NAME)
         refuse_overwrite(path, filter(None, [intrinsics or find_intrinsics(folder)]))
         with progress("Finding the board") as show:
             calibration = calibrate_board(folder, board, intrinsics, floor, targets, show)
     elif targets and not folder:
-        path = toml_path(output, targets.parent / "calibration.toml")
+        path = toml_path(output, targets.parent / CALIBRATION_NAME)
         refuse_overwrite(path, [intrinsics or targets.parent / INTRINSICS_NAME])
         if board and not intrinsics and targets.is_file():
             intrinsics = path.with_name(INTRINSICS_NAME)

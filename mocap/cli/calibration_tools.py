@@ -77,13 +77,14 @@ def convert(
     from mocap.formats.caliscope import caliscope_numbers, write_caliscope
     from mocap.formats.files import keeping_old, reading, refuse_overwrite
     from mocap.formats.opencv_yaml import write_easymocap, yaml_files
+    from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME
 
     file = read_calibration(calibration, parse_size(image_size))
     notes = ["The file has no image size, so twice the principal point was taken. Give --image-size."] * bool(
         file.metadata.get("size_guessed")
     )
     names = {
-        Format.TOML: "calibration.toml" if file.cameras else "intrinsics.toml",
+        Format.TOML: CALIBRATION_NAME if file.cameras else INTRINSICS_NAME,
         Format.CALISCOPE: "camera_array.toml",
     }
     path = toml_path(output, Path(names[to])) if to in names else (output or Path()) / "extri.yml"

@@ -24,7 +24,7 @@ def demo(
     import mocap
     from mocap.formats.calibration_toml import save_lenses
     from mocap.formats.files import replacing, visible_entries
-    from mocap.formats.scene_folder import RESULT_NAME
+    from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME
     from mocap.formats.targets_csv import write_targets
     from mocap.simulate.motion import walking_people
     from mocap.simulate.rig import ring_rig
@@ -44,11 +44,11 @@ def demo(
     rig = ring_rig(_CAMERAS, 4.0, seed=seed)
     write_scene(output, simulate_scene(truth, rig, _FPS, seed=seed), truth)
     write_targets(output / "targets.csv", simulate_targets(rig, seed=seed))
-    save_lenses({camera.name: camera.lens for camera in rig}, output / "intrinsics.toml")
-    (output / "calibration.toml").unlink()  # The true poses must not reach the result.
+    save_lenses({camera.name: camera.lens for camera in rig}, output / INTRINSICS_NAME)
+    (output / CALIBRATION_NAME).unlink()  # The true poses must not reach the result.
 
     calibration = mocap.calibrate_targets(output / "targets.csv")
-    write_calibration(calibration, output / "calibration.toml", quiet=as_json)
+    write_calibration(calibration, output / CALIBRATION_NAME, quiet=as_json)
 
     run = mocap.Reconstruction(mocap.load_scene(output))
     run.save(output / RESULT_NAME)

@@ -10,10 +10,10 @@ from mocap.depth.footage import check_unit, in_pinhole_mm, usual_unit_m
 from mocap.depth.pinhole import Pinhole, Resampler
 from mocap.depth.recipes import Crop
 from mocap.depth.run import Run
-from mocap.depth.stages import find_joints, find_people
+from mocap.depth.stages import ANY_PERSON, SURE_PERSON, find_joints, find_people
 from mocap.lens import Lens
 
-SURE_PERSON, _SURE_JOINT, _ANY_PERSON = 0.5, 0.1, 0.01
+_SURE_JOINT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Found:
 
 
 def find(run: Run, frames_mm: Sequence[np.ndarray], pinhole: Pinhole) -> list[Found]:
-    crop, candidates = run.settings.recipe.crop, find_people(run.person, frames_mm, pinhole, _ANY_PERSON)
+    crop, candidates = run.settings.recipe.crop, find_people(run.person, frames_mm, pinhole, ANY_PERSON)
     # Joints from the whole image belong to nobody in particular, so they serve one person.
     people = [each[each[:, 5] >= SURE_PERSON][: 1 if crop is Crop.IMAGE else None] for each in candidates]
     own_mm = [frame for frame, each in zip(frames_mm, people, strict=True) for _ in each]

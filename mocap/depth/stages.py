@@ -10,6 +10,7 @@ from mocap.depth.network.yolo import Yolo
 from mocap.depth.pinhole import Pinhole
 from mocap.depth.recipes import Crop
 
+ANY_PERSON, SURE_PERSON = 0.01, 0.5  # The least scores of a candidate, and of a person.
 _PIXELS_AT_ONCE = 32 * 128 * 96
 
 

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import os
 import re
+import shutil
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -124,6 +125,11 @@ def fingerprint(path: Path, whole: bool = False) -> str:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def free_bytes(folder: Path) -> int:
+    """On the disk of a folder that may not be there yet."""
+    return shutil.disk_usage(next(filter(Path.exists, [folder, *folder.resolve().parents]))).free
 
 
 def check_picture_suffix(path: Path, suffixes: Sequence[str] = (".png", ".pdf", ".svg")) -> None:

@@ -14,8 +14,6 @@ from mocap.formats.calibration_toml import save_lenses
 from mocap.formats.files import reading
 from mocap.lens import LENS_PARAMETERS
 
-INTRINSICS_NAME = "intrinsics.toml"
-
 
 class _Figures(msgspec.Struct):
     covariance: str = ""  # 13 by 13 numbers on one line, to keep the file readable.

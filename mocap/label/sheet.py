@@ -17,7 +17,8 @@ from mocap.calibrate import spelled_as
 from mocap.errors import InputError
 from mocap.formats.files import keeping_old
 from mocap.formats.footage import find_stills
-from mocap.formats.intrinsics import INTRINSICS_NAME, read_lenses
+from mocap.formats.intrinsics import read_lenses
+from mocap.formats.scene_folder import INTRINSICS_NAME
 from mocap.formats.targets_csv import read_targets, write_targets
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"^\S(.{0,98}\S)?\Z")]

@@ -1,4 +1,4 @@
-"""A DCA1000's commands, after TI's SPRUIJ4A and its reference code."""
+"""A DCA1000's commands, after TI's reference code and drivers that follow it."""
 
 import socket
 import struct

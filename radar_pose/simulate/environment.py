@@ -1,6 +1,5 @@
 """A simulated environment in the thesis's layout: cameras' 2D poses and raw radar captures, scene by scene."""
 
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +16,7 @@ from mocap.kit.files import (
     RADAR_FOLDER,
     TIMESTAMPS,
     Clock,
+    free_bytes,
     replacing,
     visible_entries,
     write_timestamps,
@@ -127,7 +127,7 @@ def simulate_environment(
 def _check_room_on_disk(folder: Path, needed: float) -> None:
     if visible_entries(folder):
         raise InputError(f"{folder}: is not empty. Remove it, or choose another --output.")
-    free = shutil.disk_usage(next(filter(Path.exists, [folder, *folder.resolve().parents]))).free
+    free = free_bytes(folder)
     if needed > 0.9 * free:
         raise InputError(
             f"{folder}: the captures would take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "

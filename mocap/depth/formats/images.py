@@ -18,14 +18,14 @@ from mocap.formats import timestamps
 from mocap.formats.calibration import load_rig, read_calibration
 from mocap.formats.files import frame_number, read_bytes, reading, visible_entries
 from mocap.formats.poses3d import load_poses
-from mocap.formats.scene_folder import CALIBRATION_NAME, RESULT_NAME, SETTINGS_NAME, TRUTH_CSV
+from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME, SETTINGS_NAME, TRUTH_CSV
 from mocap.formats.scene_toml import read_scene_settings
 from mocap.lens import Lens
 
 SUFFIXES = (".png", ".npy")
 FOLDER = "depth"
 _LABEL_FILES = (TRUTH_CSV, RESULT_NAME)
-_LENS_FILES = (CALIBRATION_NAME, "intrinsics.toml")
+_LENS_FILES = (CALIBRATION_NAME, INTRINSICS_NAME)
 _MOST_PIXELS = 4096 * 4096
 
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from mocap.arrays import finite_mean, pair_within
 from mocap.depth.body import SKELETON
-from mocap.depth.detector import SURE_PERSON, Found, find
+from mocap.depth.detector import Found, find
 from mocap.depth.formats.images import Hints
 from mocap.depth.metrics import score_boxes, score_joints
 from mocap.depth.run import Run
+from mocap.depth.stages import SURE_PERSON
 from mocap.depth.training.baselines import middles_m, surfaces_m
 from mocap.depth.training.examples import Cast, Example, LabelledSet
 from mocap.depth.training.staging import staged_examples

@@ -14,7 +14,7 @@ from mocap.depth.body import BOX_PX, TORSO
 from mocap.depth.metrics import score_boxes
 from mocap.depth.network.loss import Learner
 from mocap.depth.recipes import Crop
-from mocap.depth.stages import find_joints, find_people
+from mocap.depth.stages import ANY_PERSON, SURE_PERSON, find_joints, find_people
 from mocap.depth.training.baselines import learn_baselines
 from mocap.depth.training.examples import Cast, Example
 from mocap.depth.training.staging import PINHOLE, random_scenes
@@ -55,9 +55,9 @@ class PersonTask(_Task):
     def validate(self) -> tuple[float, Any]:
         found, truth = [], []
         for pinhole, examples in self._validation:
-            found += find_people(self.network.yolo, [each.depth_mm for each in examples], pinhole, 0.01)
+            found += find_people(self.network.yolo, [each.depth_mm for each in examples], pinhole, ANY_PERSON)
             truth += [each.boxes_px for each in examples]
-        return 100 * (1 - score_boxes(found, truth, 0.5)["ap"]), None
+        return 100 * (1 - score_boxes(found, truth, SURE_PERSON)["ap"]), None
 
 
 class JointTask(_Task):

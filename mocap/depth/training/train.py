@@ -146,13 +146,9 @@ def train(
     hints: Hints | None = None,
 ) -> Run:
     """As `mocap depth train`."""
-    recipe, folder = (
-        recipe_for(preset, crop, pretrained, backbone).lasting(steps, minutes, seed),
-        output and Path(output),
-    )
-    training = Training.planned(
-        Path(source), hints or Hints(), recipe, pretrained, repair, test, validate, folder or None
-    )
+    recipe = recipe_for(preset, crop, pretrained, backbone).lasting(steps, minutes, seed)
+    folder = Path(output) if output else None
+    training = Training.planned(Path(source), hints or Hints(), recipe, pretrained, repair, test, validate, folder)
     if names := training.unfinished:
         cast = training.cast()
         for name in names:
