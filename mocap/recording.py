@@ -1,7 +1,7 @@
 """A scene: a rig, what its cameras saw, and when."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -27,6 +27,8 @@ class Scene:
     sources: the files and folders it was read from, which no output may replace.
     moves: in order, each frame from which the cameras stand otherwise than in `rig`, and the rig from then on.
     spare: the calibration's other cameras, one of which a misnamed file may be from.
+    stated_sizes_px: by camera, the size that the images of its `detections` are known to have. No repair changes it.
+    stated_clocks: the cameras whose offset in time the user has stated. No repair changes that.
     """
 
     name: str
@@ -40,6 +42,8 @@ class Scene:
     sources: tuple[Path, ...] = ()
     moves: tuple[tuple[int, Rig], ...] = ()
     spare: tuple[Camera, ...] = ()
+    stated_sizes_px: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    stated_clocks: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         for name in self.rig.names:

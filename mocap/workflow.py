@@ -125,7 +125,7 @@ class Workflow:
         if self.fix:
             with keeping_old(folder / CORRECTIONS_NAME):
                 files.store(checkup, folder / CORRECTIONS_NAME)
-        return Diagnosis(checkup.findings, checkup.cameras, checkup.notes), []
+        return Diagnosis(checkup.findings, checkup.cameras, checkup.notes, checkup.misfit), []
 
     def _triangulate(self, folder: Path, read: _Reader, progress: Progress) -> tuple[Any, list[Path]]:
         from mocap.triangulation import Triangulation

@@ -206,6 +206,7 @@ class _Diagnosis:
             sorted(findings, key=lambda each: each.camera),
             cameras,
             notes,
+            None,
             corrections,
             corrected(self.base, corrections),
         )

@@ -19,6 +19,7 @@ class Finding:
     """A camera's fault. Of several, `cause` is the gravest, and `details` and `message` have them all.
 
     Residuals are median misses of the people whom the other cameras see, before and after the repair.
+    One that is not `repaired` is a suspicion: nothing is changed, and the message says what to record or give.
     """
 
     camera: str
@@ -27,6 +28,7 @@ class Finding:
     residual_before_px: float
     residual_after_px: float
     details: dict[str, Any] = field(default_factory=dict)
+    repaired: bool = True
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,21 @@ class CameraHealth:
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
+    """`misfit` says why the calibration does not fit the recording, if no sound majority of cameras exists."""
+
     findings: list[Finding]
     cameras: list[CameraHealth]
     notes: list[str]
+    misfit: str | None
+
+    @property
+    def warnings(self) -> list[str]:
+        """What stays wrong, with the repairs made."""
+        return [f"Camera {each.camera}: {each.message}" for each in self.findings if not each.repaired]
 
     @property
     def has_repairs(self) -> bool:
-        return any(each.cause != "unexplained" for each in self.findings)
+        return any(each.repaired for each in self.findings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +102,7 @@ def unexplained(seen: Examination) -> Finding:
         "It does not see the people whom the others see, and no single cause explains that. "
         "Check that its file is of this recording, and its lens and zoom as calibrated; or leave it out with --cameras."
     )
-    return Finding(seen.name, "unexplained", message, seen.residual_px(seen.scene.timeline.frames[0]), np.nan)
+    return Finding(seen.name, "unexplained", message, seen.residual_px(seen.scene.timeline.frames[0]), np.nan, {}, False)
 
 
 _Fault = tuple[str, str, dict[str, Any]] | None
