@@ -96,8 +96,8 @@ class Scene:
     def rig_at(self, frame: int) -> Rig:
         return self.rigs[self.rig_numbers(frame)]
 
-    def clip(self, instants: slice) -> "Scene":
-        """A stretch of the recording, by position in the timeline."""
+    def clip(self, instants: slice | np.ndarray) -> "Scene":
+        """Some of the recording's frames, by position in the timeline."""
         return replace(self, timeline=self.timeline[instants])
 
     @cached_property

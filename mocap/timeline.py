@@ -77,7 +77,7 @@ class Timeline:
     sampling: Mapping[str, Sampling]
     clocks: Mapping[str, Clock]
 
-    def __getitem__(self, instants: slice) -> "Timeline":
+    def __getitem__(self, instants: slice | np.ndarray) -> "Timeline":
         sampling = {
             name: Sampling(each.nearest[instants], each.other[instants], each.share[instants])
             for name, each in self.sampling.items()

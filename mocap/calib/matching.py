@@ -12,6 +12,7 @@ from mocap.detections import CONFIDENT
 from mocap.recording import Scene
 from mocap.timeline import HOLE_PERIODS
 from mocap.triangulate.closeness import find_closest
+from mocap.triangulate.continuity import MotionClock
 from mocap.triangulate.refine.windows import Refiner
 from mocap.triangulate.state import least_joints
 from mocap.triangulate.tracker import follow
@@ -119,6 +120,16 @@ class Reference:
         times_s, points_m, person = map(np.concatenate, zip(*rows, strict=True))
         rows.clear()
         return cls(scene, times_s, _as_lanes(points_m), person, np.zeros((0, 3)))
+
+    @classmethod
+    def of_tracked(cls, scene: Scene) -> "Reference":
+        """Frame by frame, so that no prior on motion favours one explanation, and from a track's first frame on."""
+        rows = []
+        for part in follow(scene, MotionClock(scene)):
+            found = part.tracks.take(np.flatnonzero(part.tracks.score > 0))
+            rows.append((part.chunk.times_s[found.instant], found.points_m[:, : scene.skeleton.body_joints], found.serial))
+        times_s, points_m, serial = map(np.concatenate, zip(*rows, strict=True))
+        return cls(scene, times_s, _as_lanes(points_m), serial, np.zeros((0, 3)))
 
     @classmethod
     def of_rays(cls, scene: Scene, rays: Rays) -> "Reference":

@@ -14,8 +14,10 @@ VAGUE_FRAMES = 0.25  # With a larger error bar, the motion cannot tell.
 _SIGMAS = 4.0
 _LEAST_DRIFTING_S = 8.0
 _ALIKE = 1.5  # Neighbouring stretches err alike, which adds about this much to the variance.
-_COARSE_S = 0.1
-_RIVAL = 0.2  # Of the best agreement's lead over the usual one.
+COARSE_S = 0.1
+_LONG_OFFSET = 0.25  # What an offset as long as the recording loses.
+_MOST_PEAKS = 6
+_RIVAL = 0.4  # Of the best agreement's lead over the usual one.
 _STEADY_S, _BLOCK_S = 1.5, 0.5
 _SCANNED = 300
 
@@ -28,7 +30,6 @@ class Timing:
     sigma_s: float = np.inf
     drift: float = 0.0
     drift_sigma: float = np.inf
-    rivals_s: tuple[float, ...] = ()  # Other offsets that fit as well, as in a steady gait.
 
     def delays_s(self, reference: Reference, times_s: np.ndarray) -> np.ndarray:
         return self.offset_s + self.drift * (times_s - reference.scene.timeline.times_s[0])
@@ -37,22 +38,29 @@ class Timing:
         return bool(self.drift) or abs(self.offset_s) > max(LEAST_FRAMES / fps, _SIGMAS * self.sigma_s)
 
 
-def scan(rays: Rays, reference: Reference) -> Timing:
-    """The offset in whole frames at which the rays agree best. Of several that do, the smallest."""
+def prior(lags_s: np.ndarray, length_s: float) -> np.ndarray:
+    """A factor on agreement. Short offsets are likelier, and a long one can hide a fault by leaving frames out."""
+    return 1 - _LONG_OFFSET * np.abs(lags_s) / min(max(length_s, 1e-9), 2 * FURTHEST_S)
+
+
+def peaks_s(rays: Rays, reference: Reference) -> list[float]:
+    """The offsets in whole frames at which the rays agree about as well as at any, the best first."""
     rays, timeline = rays[spread(len(rays.times_s), _SCANNED)], reference.scene.timeline
     reach_s = min(FURTHEST_S, 0.7 * np.ptp(timeline.times_s))
-    step = max(round(_COARSE_S * timeline.fps), 1)
+    step = max(round(COARSE_S * timeline.fps), 1)
     steps = int(reach_s * timeline.fps / step)
     lags_s = np.arange(-steps, steps + 1) * step / timeline.fps
     fits = np.array([reference.agreement(rays.earlier(lag_s), 1.5 * GATE_M) for lag_s in lags_s])
+    length_s = np.ptp(timeline.times_s)
+    likelihoods = fits * prior(lags_s, length_s)
     # Each stretch of lags that fit nearly as well as the best is one candidate.
     good = np.flatnonzero(fits >= fits.max() - _RIVAL * (fits.max() - median(fits)))
-    peaks = [lags_s[run[fits[run].argmax()]] for run in np.split(good, np.flatnonzero(np.diff(good) > 1) + 1)]
-    best_s, *rivals_s = sorted(map(float, peaks), key=abs)
-    if step > 1:
-        near_s = best_s + np.arange(-step, step + 1) / timeline.fps
-        best_s = float(max(near_s, key=lambda lag_s: reference.agreement(rays.earlier(lag_s))))
-    return Timing(best_s, rivals_s=tuple(rivals_s))
+    runs = sorted(np.split(good, np.flatnonzero(np.diff(good) > 1) + 1), key=lambda run: -likelihoods[run].max())
+    found = []
+    for run in runs[:_MOST_PEAKS]:
+        near_s = lags_s[run[fits[run].argmax()]] + np.arange(1 - step, step) / timeline.fps
+        found.append(max((reference.agreement(rays.earlier(lag_s)) * prior(lag_s, length_s), float(lag_s)) for lag_s in near_s))
+    return [lag_s for _, lag_s in sorted(found, reverse=True)]
 
 
 def refine(rays: Rays, reference: Reference, start: Timing) -> Timing:
@@ -66,7 +74,7 @@ def refine(rays: Rays, reference: Reference, start: Timing) -> Timing:
     if clear and change_s > 2 * LEAST_FRAMES / timeline.fps:
         return drifting
     steady = _solve(rays, reference, start, terms=1)
-    return Timing(steady.offset_s, steady.sigma_s, 0.0, drifting.drift_sigma, start.rivals_s)
+    return Timing(steady.offset_s, steady.sigma_s, 0.0, drifting.drift_sigma)
 
 
 def _solve(rays: Rays, reference: Reference, timing: Timing, terms: int) -> Timing:
@@ -87,14 +95,14 @@ def _solve(rays: Rays, reference: Reference, timing: Timing, terms: int) -> Timi
         sigmas = np.sqrt(_ALIKE * np.sum(changes**2, 0) * (stretches + 4) / max(stretches - terms, 0.1))
         (offset_s, drift), drift_sigma = np.append(changes.sum(0), 0.0)[:2], np.append(sigmas, np.inf)[1]
         largest_s = abs(offset_s) + abs(drift) * middle_s
-        part = min(1.0, _COARSE_S / (largest_s + 1e-12))
+        part = min(1.0, COARSE_S / (largest_s + 1e-12))
         offset_s, drift = timing.offset_s + part * (offset_s - drift * middle_s), timing.drift + part * drift
-        timing = Timing(float(offset_s), float(sigmas[0]), float(drift), float(drift_sigma), timing.rivals_s)
+        timing = Timing(float(offset_s), float(sigmas[0]), float(drift), float(drift_sigma))
         if largest_s < max(0.02 * period_s, 0.3 * sigmas[0]):
             break
     # Noise in the reference passes for velocity, and makes the slope look steeper than trying it shows.
     trial_s, delays_s = (
-        max(0.3 * period_s, min(3 * timing.sigma_s, _COARSE_S)),
+        max(0.3 * period_s, min(3 * timing.sigma_s, COARSE_S)),
         timing.delays_s(reference, rays.times_s),
     )
     early, late = (_leans(rays.earlier(delays_s + each_s), reference)[0].sum() for each_s in (-trial_s, trial_s))

@@ -3,21 +3,26 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
 from mocap.calib.matching import MATCHED, Reference
 from mocap.check import clock
 from mocap.check.examine import Examination
-from mocap.check.findings import CameraHealth, Checkup, Finding, describe, unexplained
-from mocap.check.start import first_cameras
+from mocap.check.findings import CameraHealth, Checkup, Finding, describe, suspicion, unexplained
+from mocap.check.joint_fit import JointFit, judged_instants
+from mocap.check.proof import CALIBRATE_AGAIN, Fault, Objection, Trial
+from mocap.check.start import first_cameras, synchronised
 from mocap.corrections import Correction, Corrections, corrected
 from mocap.errors import InputError, located
 from mocap.recording import Scene
 
 _FOLDS = 6  # Of more cameras than this, several are left out at once.
 _POLISHES = 3
-_AGREES, _LEAST_SHOWN = 0.2, 0.03
+_AGREES = 0.2  # A camera with less agreement sees other people than the rest.
+_LEAST_SHOWN = 0.03
+_USABLE = 0.5  # The mean closeness at a residual of 60 mm, or with half of the people matched.
 
 
 def check_scene(
@@ -30,15 +35,10 @@ def check_scene(
     with located(scene.name):
         scene.check_limits()
         known = {name: (corrections or {}).get(name, Correction()) for name in scene.rig.names}
-        checkup = _Diagnosis(scene, known, tick, doubting=False).run()
-        if 2 * _misplaced(checkup) >= len(scene.rig) > 2:
-            return min(checkup, _Diagnosis(scene, known, tick, doubting=True).run(), key=_misplaced)
-        return checkup
-
-
-def _misplaced(checkup: Checkup) -> int:
-    """Where most cameras seem to have moved, the fault is likelier with the few that were trusted."""
-    return sum(each.cause in ("moved", "unexplained") for each in checkup.findings)
+        search = _Diagnosis(scene, known, tick, doubting=False)
+        if 2 * search.misplaced >= len(scene.rig) > 2:  # Then the fault is likelier with the few that were trusted.
+            search = min(search, _Diagnosis(scene, known, tick, doubting=True), key=lambda each: each.misplaced)
+        return search.checkup()
 
 
 @dataclass(frozen=True)
@@ -48,23 +48,35 @@ class _Verdict:
     health: CameraHealth
     possible: bool
     finding: Finding | None
-    repaired: bool
 
 
 class _Diagnosis:
     def __init__(self, base: Scene, known: dict[str, Correction], tick: Callable[[], None], doubting: bool) -> None:
         self.base, self.known, self.tick = base, known, tick
-        self.trusted, repaired = first_cameras(base, known, doubting)
-        self.now = known | repaired
-        self.rivals_s: dict[str, tuple[float, ...]] = {}
+        timed = known if doubting else synchronised(base, known)
+        self.trusted, repaired = first_cameras(base, timed, doubting)
+        self.now = timed | repaired
+        self.suspicions: dict[str, Finding] = {}
+        self.poor: list[str] = []  # The cameras that fit poorly once all is repaired.
+        self.misplacing: set[str] = set()  # Those of them that are wrong in space.
         self.verdicts: dict[str, _Verdict] = {}  # They hold while no camera's correction changes.
         self.shown = 1.0  # The share of a delay that shows.
         if not self.trusted:
             raise InputError(
                 "no two cameras see anybody at one time, so none can be checked. Record people in view of several."
             )
+        self._search()
 
-    def run(self) -> Checkup:
+    @property
+    def misplaced(self) -> int:
+        return len(self.now) - len(self._sound())
+
+    def _sound(self) -> list[str]:
+        """The cameras that agree where they were calibrated, or have nothing to say."""
+        blind = [name for name, counts in zip(self.base.rig.names, self.base.counts, strict=True) if not counts.any()]
+        return [name for name in [*self.trusted, *blind] if not Fault.POSE.differs(self.now[name], self.known[name])]
+
+    def _search(self) -> None:
         for _ in range(3 * len(self.now) + 3):
             if not self._admit() and not self._repair_worst():
                 break
@@ -74,15 +86,15 @@ class _Diagnosis:
             self._polish()
         if self._changed or len(self.trusted) == 2:
             self.verdicts.clear()
-        return self._checkup()
 
     @property
     def _changed(self) -> bool:
         return any(self.now[name] is not self.known[name] for name in self.now)
 
-    def _examinations(self, names: list[str]) -> Iterator[Examination]:
+    def _examinations(self, names: list[str], now: dict[str, Correction] | None = None) -> Iterator[Examination]:
         """Each against the trusted cameras, itself left out if two others remain."""
-        scene, trusted = corrected(self.base, self.now), sorted(self.trusted)
+        now = now or self.now
+        scene, trusted = corrected(self.base, now), sorted(self.trusted)
         folds = [trusted[first::_FOLDS] for first in range(min(_FOLDS, len(trusted)))] if len(trusted) > 2 else []
         fold_of = {name: fold for fold in folds for name in fold}
         for left_out in [*folds, []]:
@@ -91,7 +103,7 @@ class _Diagnosis:
                 people = cache(partial(Reference.of_people, others))
                 for name in examined:
                     self.tick()
-                    yield Examination(self.base, scene, name, self.now[name], people, self.shown)
+                    yield Examination(self.base, scene, name, now[name], people, self.shown)
 
     def _admit(self) -> bool:
         """Trust the other cameras that agree, once repaired. Returns whether any was."""
@@ -102,7 +114,7 @@ class _Diagnosis:
                 admitted.append(each.name)
                 # A camera that nearly agrees may only show the symptoms of a trusted one.
                 if remedy and remedy.gain > each.agreement:
-                    self.now[each.name], self.rivals_s[each.name] = remedy.correction, remedy.rivals_s
+                    self.now[each.name] = remedy.correction
         self.trusted += admitted
         return bool(admitted)
 
@@ -118,7 +130,6 @@ class _Diagnosis:
         if remedies:
             name = max(remedies, key=lambda name: remedies[name].gain)
             self.now[name] = remedies[name].correction
-            self.rivals_s[name] = remedies[name].rivals_s or self.rivals_s.get(name, ())
         return bool(remedies)
 
     def _time_the_second(self) -> None:
@@ -162,7 +173,7 @@ class _Diagnosis:
         clocks = np.array([(self.now[name].offset_s, self.now[name].drift) for name in names])
         ends_s = clocks @ [[1, 1], [0, np.ptp(timeline.times_s)]]
         alike = np.abs(ends_s[:, None] - ends_s).max(-1) < clock.LEAST_FRAMES / timeline.fps
-        sharing = alike[alike.sum(1).argmax()]
+        sharing = alike[(alike @ [len(names) if name in self.base.stated_clocks else 1 for name in names]).argmax()]
         offset_s, drift = np.median(clocks[sharing], 0)
         for name, (own_s, own_drift), shares in zip(names, clocks - [offset_s, drift], sharing, strict=True):
             own_drift *= abs(own_drift) * np.ptp(timeline.times_s) > clock.LEAST_FRAMES / timeline.fps
@@ -173,22 +184,80 @@ class _Diagnosis:
             own = (0.0, 0.0) if shares else (float(own_s), float(own_drift))
             self.now[name] = replace(self.now[name], offset_s=own[0], drift=own[1], moves=moves)
 
+    def _prove(self) -> None:
+        """Take back each repair that does not stand, the least sure kind first, and try the others again without it."""
+        changes_of_mind = len(self.now)
+        while failed := next(self._failures(), None):
+            trial, objection = failed
+            if objection.instead and changes_of_mind:
+                self.now, changes_of_mind = objection.instead, changes_of_mind - 1
+                continue
+            name, without = trial.name, trial.fault.taken(self.now[trial.name], self.known[trial.name])
+            if objection.reason and (finding := self._described(self._examine(name, self.now), without)):
+                self.suspicions.setdefault(name, suspicion(finding, objection, self.base.timeline.rate(name)))
+                if name in self.trusted and len(self.trusted) > 2:
+                    self.trusted.remove(name)
+                self.misplacing |= {name} if trial.fault is not Fault.TIME else set()
+            self.now[name] = without
+
+    def _failures(self) -> Iterator[tuple[Trial, Objection]]:
+        for fault, name in product((Fault.POSE, Fault.TIME, Fault.FILE), self.now):
+            if fault.differs(self.now[name], self.known[name]):
+                sound = [each for each in self._sound() if each not in self.misplacing]
+                trial = Trial(self.base, self.known, dict(self.now), name, fault, sound, self._examine)
+                if objection := trial.objection():
+                    yield trial, objection
+
+    def _examine(self, name: str, now: dict[str, Correction]) -> Examination:
+        return next(self._examinations([name], now))
+
+    def _described(self, seen: Examination, earlier: Correction) -> Finding | None:
+        scene = corrected(self.base, self.now | {seen.name: earlier})
+        return describe(replace(seen, scene=scene, now=earlier), seen)
+
     def _verdict(self, each: Examination) -> _Verdict:
         name = each.name
-        before = replace(each, scene=corrected(self.base, self.now | {name: self.known[name]}), now=self.known[name])
-        if each.is_possible and each.agreement < _AGREES:
-            return _Verdict(CameraHealth.of(each), True, unexplained(before), False)
-        finding = describe(before, each, self.rivals_s.get(name, ()))
-        return _Verdict(CameraHealth.of(each), each.is_possible, finding, bool(finding))
+        finding = self._described(each, self.known[name])
+        if name in self.suspicions:
+            finding = self.suspicions[name]
+        elif each.is_possible and (each.agreement < _AGREES or name in self.poor):
+            finding = unexplained(each)
+        return _Verdict(CameraHealth.of(each), each.is_possible, finding)
 
-    def _checkup(self) -> Checkup:
+    def _misfit(self) -> str | None:
+        """Why no result can be trusted, if the cameras that fit poorly are no minority."""
+        if 2 * len(self.poor) < len(self.now) or len(self.now) == 2:
+            return None
+        poor = f"{', '.join(self.poor)} of its {len(self.now)} cameras disagree"
+        if all(name in self.suspicions and name not in self.misplacing for name in self.poor):
+            return f"The cameras are out of sync: {poor}, and the motion does not tell the offsets. State them in scene.toml."
+        return (
+            f"This calibration does not fit the recording: {poor}, so no sound majority can repair them. "
+            f"If images were cropped, state the crops in scene.toml. {CALIBRATE_AGAIN}"
+        )
+
+    def _find_poor(self) -> None:
+        fit = JointFit.of(corrected(self.base, self.now), judged_instants(self.base.shared_instants))
+        self.poor = [name for name in self.now if fit.mean([name]) < _USABLE]
+        for name in self.poor:
+            self.verdicts.pop(name, None)
+
+    def checkup(self) -> Checkup:
+        self._prove()
+        self._find_poor()
         due, notes = [name for name in self.now if name not in self.verdicts], list(self.base.notes)
         self.verdicts |= {each.name: self._verdict(each) for each in self._examinations(due)}
+        findings = [each.finding for each in self.verdicts.values() if each.finding]
+        if misfit := self._misfit():
+            findings = [
+                suspicion(each, Objection("Too few cameras are sound."), 1.0) if each.repaired else each
+                for each in findings
+            ]
+        repaired = {each.camera for each in findings if each.repaired}
         for name, verdict in self.verdicts.items():
-            self.now[name] = self.now[name] if verdict.repaired else self.known[name]
+            self.now[name] = self.now[name] if name in repaired else self.known[name]
             if not verdict.possible:
                 notes.append(f"Camera {name} could not be checked: it shares too few people with the others.")
-        findings = [each.finding for each in self.verdicts.values() if each.finding]
         cameras = [each.health for each in self.verdicts.values()]
         cameras.sort(key=lambda each: each.camera)
         if vague := [each.camera for each in cameras if not each.timing_known and np.isfinite(each.residual_px)]:
@@ -197,16 +266,13 @@ class _Diagnosis:
                 "A jump in view of all would."
             )
         if len(self.trusted) == 2:
-            notes.append(
-                f"Two cameras show only some faults, and not which of them has one: "
-                f"{min(self.trusted)} is taken to be right."
-            )
+            notes.append("Two cameras show only some faults: a turn within the plane of both and the people is hidden.")
         corrections = {name: each for name, each in self.now.items() if each}
         return Checkup(
             sorted(findings, key=lambda each: each.camera),
             cameras,
             notes,
-            None,
+            misfit,
             corrections,
             corrected(self.base, corrections),
         )

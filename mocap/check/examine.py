@@ -11,7 +11,7 @@ from mocap.calib.matching import MATCHED, Rays, Reference, Sample, significance
 from mocap.calib.placing import adjusted
 from mocap.camera import Camera
 from mocap.check import clock
-from mocap.check.mixups import best_mixup, rays_under
+from mocap.check.mixups import best_mixup, owner_at, rays_under
 from mocap.check.moves import find_stand, is_real, with_stand
 from mocap.corrections import Correction, Move, with_clocks
 from mocap.recording import Scene
@@ -29,7 +29,6 @@ class Remedy:
 
     correction: Correction
     gain: float
-    rivals_s: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +45,14 @@ class Examination:
     @property
     def reference(self) -> Reference:
         return self.people()
+
+    @property
+    def witness(self) -> Reference:
+        """The rays of another camera of the reference, for where that has this camera in it."""
+        other = next(name for name in self.reference.scene.rig.names if name != self.name)
+        return Reference.of_rays(
+            self.scene, Sample.at(self.scene, other, np.arange(len(self.scene))).rays_in(self.scene, other)
+        )
 
     @cached_property
     def sample(self) -> Sample:
@@ -84,7 +91,7 @@ class Examination:
         return median(angles) * self.scene.rig[self.name].lens.focal_px
 
     def remedy(self) -> Remedy | None:
-        remedies = [each for each in (self._retimed(), self._moved()) if each]
+        remedies = [each for each in (self._retimed(), self.moved()) if each]
         suspect = remedies or self.agreement < _SUSPECT
         if suspect and self.name not in self.reference.scene.rig.names and (mixup := self._unmixed()):
             remedies.append(mixup)
@@ -110,7 +117,7 @@ class Examination:
 
     def _retimed(self) -> Remedy | None:
         timing, fps = self.timing, self.scene.timeline.fps
-        start = clock.scan(self.rays, self.reference)
+        start = clock.Timing(clock.peaks_s(self.rays, self.reference)[0])
         if (
             abs(start.offset_s - timing.offset_s) > 1 / fps
             and significance(self.rays.times_s, self._gains(start)) > _SURE - 1
@@ -120,9 +127,7 @@ class Examination:
         gains = self._gains(timing)
         shown = timing.sigma_s * fps < 2 * clock.VAGUE_FRAMES or significance(self.rays.times_s, gains) > _SURE
         gain = float(np.nansum(gains)) / max(np.isfinite(self.closeness).sum(), 1)
-        return (
-            Remedy(self.delayed(timing), gain, timing.rivals_s) if timing.is_fault(fps) and shown and gain > 0 else None
-        )
+        return Remedy(self.delayed(timing), gain) if timing.is_fault(fps) and shown and gain > 0 else None
 
     def _gains(self, timing: clock.Timing) -> np.ndarray:
         """In each detection's closeness, against its person between frames."""
@@ -136,7 +141,7 @@ class Examination:
 
         return closeness(self.rays.earlier(timing.delays_s(self.reference, self.rays.times_s))) - closeness(self.rays)
 
-    def _moved(self) -> Remedy | None:
+    def moved(self) -> Remedy | None:
         scene, sample = self.scene, self.sample
         poses = [rig[self.name] for rig in scene.rigs]
         cameras: list[Camera] = [poses[number] for number in scene.rig_numbers(sample.frames)]
@@ -145,8 +150,11 @@ class Examination:
             stand, cameras[(stand.first + stand.end) // 2], sample, self.closeness, self.reference
         ):
             return None
+        gain = stand.gain / np.isfinite(self.closeness).sum()
+        if (owner := owner_at(stand.camera, self.base)) and owner != (self.now.belongs_to or self.name):
+            return Remedy(replace(self.now, belongs_to=None if owner == self.name else owner, moves=()), gain)
         moves = with_stand(self.now.moves, stand, sample, cameras, int(scene.timeline.frames[0]))
-        return Remedy(replace(self.now, moves=moves), _SIMPLER * stand.gain / np.isfinite(self.closeness).sum())
+        return Remedy(replace(self.now, moves=moves), _SIMPLER * gain)
 
     def _unmixed(self) -> Remedy | None:
         raw = with_clocks(self.base, {self.name: self.now})

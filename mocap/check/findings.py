@@ -1,6 +1,6 @@
 """What a check reports."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.moves import turn_deg
+from mocap.check.proof import Objection
 from mocap.corrections import Correction
 from mocap.recording import Scene
 
@@ -78,11 +79,11 @@ class Checkup(Diagnosis):
     scene: Scene
 
 
-def describe(before: Examination, after: Examination, rivals_s: tuple[float, ...]) -> Finding | None:
+def describe(before: Examination, after: Examination) -> Finding | None:
     """How a camera's correction has changed, if it has."""
     faults = [
         each
-        for each in (_owner(before, after), _image(before, after), _pose(before, after), _time(before, after, rivals_s))
+        for each in (_owner(before, after), _image(before, after), _pose(before, after), _time(before, after))
         if each
     ]
     if not faults:
@@ -97,12 +98,21 @@ def describe(before: Examination, after: Examination, rivals_s: tuple[float, ...
     )
 
 
+def suspicion(finding: Finding, objection: Objection, fps: float) -> Finding:
+    """A finding whose repair did not stand."""
+    rivals = {"rival_offsets_frames": [each * fps for each in objection.rivals_s]} if objection.rivals_s else {}
+    message = f"Suspected, and not repaired: {finding.message[0].lower()}{finding.message[1:]} {objection.reason}"
+    return replace(finding, message=message, details=finding.details | rivals, repaired=False)
+
+
 def unexplained(seen: Examination) -> Finding:
     message = (
         "It does not see the people whom the others see, and no single cause explains that. "
         "Check that its file is of this recording, and its lens and zoom as calibrated; or leave it out with --cameras."
     )
-    return Finding(seen.name, "unexplained", message, seen.residual_px(seen.scene.timeline.frames[0]), np.nan, {}, False)
+    return Finding(
+        seen.name, "unexplained", message, seen.residual_px(seen.scene.timeline.frames[0]), np.nan, {}, False
+    )
 
 
 _Fault = tuple[str, str, dict[str, Any]] | None
@@ -142,7 +152,7 @@ def _pose(before: Examination, after: Examination) -> _Fault:
     return ("moved", " ".join(sentences), moves[0] | {"moves": moves}) if moves else None
 
 
-def _time(before: Examination, after: Examination, rivals_s: tuple[float, ...]) -> _Fault:
+def _time(before: Examination, after: Examination) -> _Fault:
     timeline = after.scene.timeline
     fps, length_s = timeline.rate(after.name), np.ptp(timeline.times_s)
     offset_s, drift = after.now.offset_s - before.now.offset_s, after.now.drift - before.now.drift
@@ -150,10 +160,8 @@ def _time(before: Examination, after: Examination, rivals_s: tuple[float, ...]) 
         return None
     offset, sigma = offset_s * fps, after.timing.sigma_s * fps
     later = "later" if offset > 0 else "earlier"
-    sentence = f"It shows events {abs(offset):.2f} +- {sigma:.2f} frames {later} than the others"
+    sentence = f"It shows events {abs(offset):.2f}{f' +- {sigma:.2f}' if sigma < abs(offset) else ''} frames {later} than the others"
     sentence += f" at the start, changing by {60 * drift * fps:+.2f} frames a minute." if drift else "."
-    if rivals_s:
-        sentence += " The motion repeats itself, so other offsets fit nearly as well."
     return (
         "time_offset",
         sentence,
@@ -162,6 +170,6 @@ def _time(before: Examination, after: Examination, rivals_s: tuple[float, ...]) 
             "offset_sigma_frames": sigma,
             "drift_frames_per_minute": 60 * drift * fps,
             "drift_sigma_frames_per_minute": 60 * after.timing.drift_sigma * fps,
-            "rival_offsets_frames": [each * fps for each in rivals_s],
+            "rival_offsets_frames": [],
         },
     )

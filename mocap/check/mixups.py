@@ -7,7 +7,10 @@ import numpy as np
 
 from mocap.arrays import median
 from mocap.calib.matching import GATE_M, MATCHED, Rays, Reference, Sample
+from mocap.camera import Camera
+from mocap.check.moves import turn_deg
 from mocap.corrections import Correction
+from mocap.infer.image_size import alike, same_shape
 from mocap.recording import Scene
 
 _COMMON_PX = (
@@ -19,12 +22,34 @@ _SIMPLE = (1, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2, 3, 4)
 _ANY = np.geomspace(0.2, 5, 60)
 _NEARLY = 0.012
 _SAMPLED = 60
+_SAME_PLACE = 0.2  # Of the rig's span. A pose from people alone is no better along the line of sight.
+_SAME_TURN_DEG = 12.0
 
 
 def rays_under(correction: Correction, scene: Scene, name: str, sample: Sample) -> Rays:
     """The rays of a sample that is still in the file's own pixels."""
     camera = correction.camera(scene, name)
     return replace(sample, pixels=correction.pixels(sample.pixels, camera.lens.size_px)).rays(camera)
+
+
+def contradicts_size(correction: Correction, scene: Scene, name: str) -> bool:
+    stated_px = scene.stated_sizes_px.get(name)
+    return stated_px is not None and not alike(
+        correction.size_px(correction.camera(scene, name).lens.size_px), stated_px
+    )
+
+
+def owner_at(camera: Camera, scene: Scene) -> str | None:
+    """The calibrated camera that stands about so. A file from there is a likelier cause than a move to there."""
+    for each in scene.whole_rig:
+        near = np.linalg.norm(each.centre_m - camera.centre_m) < _SAME_PLACE * scene.whole_rig.span_m
+        if (
+            near
+            and turn_deg(each, camera) < _SAME_TURN_DEG
+            and turn_deg(scene.rig[camera.name], camera) > 2 * _SAME_TURN_DEG
+        ):
+            return each.name
+    return None
 
 
 def other_owners(now: Correction, scene: Scene, name: str) -> Iterator[Correction]:
@@ -40,6 +65,11 @@ def other_images(now: Correction, scene: Scene, name: str, sample: Sample, exact
         turned_px = np.array(Correction(quarter_turns=turns).size_px(calibrated_px))
         sizes_px = [np.round(turned_px * factor) for factor in (*_SIMPLE, *(() if exact else _ANY))]
         sizes_px += [size if turned_px[0] > turned_px[1] else size[::-1] for size in map(np.array, _COMMON_PX)]
+        if name in scene.stated_sizes_px:
+            stated_px = scene.stated_sizes_px[name]
+            sizes_px = [turned_px if alike(stated_px, tuple(turned_px)) else stated_px] * same_shape(
+                stated_px, tuple(turned_px)
+            )
         for width, height in dict.fromkeys((int(size[0]), int(size[1])) for size in sizes_px):
             if 0.25 < max(reach_px / (width, height)) < 1.1:
                 size_px = None if [width, height] == turned_px.tolist() else (width, height)
@@ -57,7 +87,7 @@ def best_mixup(now: Correction, scene: Scene, name: str, sample: Sample, referen
     images = other_images(now, scene, name, few, exact=len(reference.origins_m) > 0)
     image = max(images, key=fit(1.5 * GATE_M, few), default=now)
     more = sample.thinned(5 * _SAMPLED)
-    if not len(reference.origins_m):
+    if not len(reference.origins_m) and name not in scene.stated_sizes_px:
         image = _measured(image, scene, name, more, reference)
     return max([*other_owners(now, scene, name), image], key=fit(GATE_M, more))
 

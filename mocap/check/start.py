@@ -10,13 +10,44 @@ from mocap.arrays import median, spread
 from mocap.calib.matching import Reference, Sample
 from mocap.check import clock
 from mocap.check.mixups import best_mixup, other_images, other_owners, rays_under
+from mocap.check.sync import solve_offsets_s
 from mocap.corrections import Correction, corrected, with_clocks
 from mocap.recording import Scene
 
 _MOST_FRAMES, _FRAMES = 5400, 100
+_SHORT_FRAMES = 300  # Such a recording is quickly searched, and too short to tell its sound pairs by.
 _SAMPLED, _FEW = 200, 40  # Detections.
 _SOUND, _LINKED, _CLEARLY = 0.62, 0.75, 1.2  # An agreement; and shares of the best pair's.
 _MOST_PAIRS, _SHOWN = 6, 0.45
+
+
+def synchronised(base: Scene, corrections: dict[str, Correction]) -> dict[str, Correction]:
+    """With all cameras' offsets in time, unless their rays meet as it is."""
+    scene, names, fits = _pair_fits(base, corrections)[1:]
+    if not fits or (
+        min(fits.values()) > _LINKED * max(fits.values()) and max(fits.values()) > _SOUND and len(scene) > _SHORT_FRAMES
+    ):
+        return corrections
+    offsets_s = solve_offsets_s(scene, names)
+    return corrections | {
+        name: replace(corrections[name], offset_s=corrections[name].offset_s + by_s) for name, by_s in offsets_s.items()
+    }
+
+
+def _pair_fits(
+    base: Scene, corrections: dict[str, Correction]
+) -> tuple[slice, Scene, list[str], dict[tuple[str, str], float]]:
+    """The stretch that is looked at, as a scene; the cameras that see anybody there; and how well each pair agrees."""
+    first = int(next(iter(base.shared_instants), 0))
+    stretch = slice(first, first + _MOST_FRAMES)
+    scene = corrected(base, corrections).clip(stretch)
+    names = [name for name, counts in zip(scene.rig.names, scene.counts, strict=True) if counts.any()]
+    shared = scene.shared_instants
+    instants = shared[spread(len(shared), _FRAMES)]
+    rays = {name: Sample.at(scene, name, instants).rays_in(scene, name) for name in names}
+    fits = {(a, b): Reference.of_rays(scene, rays[a]).agreement(rays[b]) for a, b in permutations(names, 2)}
+    fits = {(a, b): max(fit, fits[b, a]) for (a, b), fit in fits.items()}  # Bystanders count against one side only.
+    return stretch, scene, names, fits if len(shared) else {}
 
 
 def first_cameras(
@@ -27,16 +58,8 @@ def first_cameras(
     When `doubting`, corrections that do better at all are taken. Evenly spaced cameras agree fairly well with all
     their files passed on by one.
     """
-    first = int(next(iter(base.shared_instants), 0))
-    stretch = slice(first, first + _MOST_FRAMES)
-    scene = corrected(base, corrections).clip(stretch)
-    names = [name for name, counts in zip(scene.rig.names, scene.counts, strict=True) if counts.any()]
-    shared = scene.shared_instants
-    instants = shared[spread(len(shared), _FRAMES)]
-    rays = {name: Sample.at(scene, name, instants).rays_in(scene, name) for name in names}
-    fits = {(a, b): Reference.of_rays(scene, rays[a]).agreement(rays[b]) for a, b in permutations(names, 2)}
-    fits = {(a, b): max(fit, fits[b, a]) for (a, b), fit in fits.items()}  # Bystanders count against one side only.
-    if not fits or not len(shared):
+    stretch, scene, names, fits = _pair_fits(base, corrections)
+    if not fits:
         return [], {}
     best = max(fits.values())
 
@@ -78,7 +101,7 @@ def _repaired_pairs(
             continue
         witness = Reference.of_rays(scene, Sample.at(scene, a, np.arange(len(scene))).rays_in(scene, a))
         rays = rays_under(now_b, raw, b, sample)
-        lag_s = clock.scan(rays, witness).offset_s
+        lag_s = clock.peaks_s(rays, witness)[0]
         yield witness.agreement(rays.earlier(lag_s)), {a: now_a, b: replace(now_b, offset_s=now_b.offset_s + lag_s)}
         if not mixups:
             continue

@@ -61,6 +61,16 @@ def among_bystanders(skeleton: Skeleton, bystanders: int, seconds: float, size: 
     return Poses.concatenate(people).in_order()
 
 
+def treadmill_walker(skeleton: Skeleton, seconds: float, fps: float, seed: int = 0) -> Poses:
+    """Somebody who walks on the spot at the origin. Strides of about a second vary by 3 %, and the body sways."""
+    rng, times_s = np.random.default_rng(seed), np.arange(round(seconds * fps)) / fps
+    knots_s = np.arange(0, seconds + 2.0)
+    rate_hz, x_m, y_m = (np.interp(times_s, knots_s, each) for each in rng.normal([1, 0, 0], 0.03, (len(knots_s), 3)).T)
+    body = _gait(skeleton, 2 * np.pi * np.cumsum(rate_hz) / fps, np.full(len(times_s), 1.3), 0 * times_s)
+    frame = np.arange(len(times_s))
+    return Poses.from_points(skeleton, frame, times_s, 0 * frame, body + np.stack([x_m, y_m, 0 * x_m], -1)[:, None])
+
+
 def gesturing_person(skeleton: Skeleton, seconds: float, fps: float, size: float = 1.0, seed: int = 0) -> Poses:
     """Somebody within about 1.7 m of the origin who walks, halts, squats, reaches, waves and drinks."""
     rng, times_s = np.random.default_rng(seed), np.arange(round(seconds * fps)) / fps

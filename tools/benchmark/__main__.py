@@ -9,7 +9,19 @@ from pathlib import Path
 
 import mocap
 import radar_pose
-from tools.benchmark import calibration, capture, depth, learning, others, priors, radar, recordings, study, videos
+from tools.benchmark import (
+    calibration,
+    capture,
+    depth,
+    learning,
+    others,
+    priors,
+    radar,
+    recordings,
+    repairs,
+    study,
+    videos,
+)
 from tools.benchmark.measure import Row
 from tools.benchmark.peers import Peers
 from tools.benchmark.triangulation import Triangulating
@@ -31,6 +43,7 @@ def _parts(data: Path, scratch: Path, peers: Peers, full: bool) -> dict[str, Cal
         "lenses": lambda: calibration.lenses(data),
         "rigs": lambda: calibration.rigs(data, scratch, peers),
         "checks": lambda: recordings.checks(data, scratch),
+        "repairs": lambda: chain(repairs.sweep(), repairs.real_subsets(data)),
         "people": lambda: recordings.people(data, scratch),
         "detect": lambda: videos.detect(data, scratch),
         "exports": lambda: videos.exports(scratch),

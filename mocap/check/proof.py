@@ -1,0 +1,214 @@
+"""The one test that every repair must pass before it is used.
+
+A repair stands if it contradicts no stated fact, clearly helps, brings its camera to the level of the sound ones, is
+determined by the recording, and beats every rival explanation. A pose must also help on frames that it was not fitted
+to, and rest on a majority of sound cameras, which keep the world's scale.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cached_property
+
+import numpy as np
+
+from mocap.arrays import median
+from mocap.calib.placing import adjusted
+from mocap.check import clock
+from mocap.check.examine import Examination
+from mocap.check.joint_fit import JointFit, judged_instants
+from mocap.check.mixups import contradicts_size
+from mocap.corrections import Correction, corrected
+from mocap.recording import Scene
+
+_LEVEL = 1.6  # A repaired camera's residual may be so many times the sound ones',
+_LEVEL_M = 0.004  # and this much more.
+_POOR_M = 0.035  # No sound camera's residual is larger, with any detector that is of use.
+_DECISIVE = 0.5  # With no third camera, other pixels must at least double the fit.
+_VAGUEST_FRAMES = 0.5  # The standard error of an offset that is determined,
+_VAGUEST_SHARE = 0.1  # or of a long one, as a share of it.
+_MOST_RIVALS = 4
+_HELD_OUT = 0.6  # The share of a pose's gain that it must keep on the half of the frames that it was not fitted to.
+_SAME_PLACE = 0.35  # Poses from the two halves must be within this share of the shift,
+_SAME_PLACE_M = 0.1  # or this far apart.
+
+_ROAM = "Record somebody who walks all over the room, or calibrate again."
+CALIBRATE_AGAIN = "Calibrate again; `mocap calibrate --people SCENE` does that from the people in this recording."
+
+
+class Fault(Enum):
+    """The parts of a correction, and the fields of each."""
+
+    FILE = ("belongs_to", "image_size", "quarter_turns")
+    POSE = ("moves",)
+    TIME = ("offset_s", "drift")
+
+    def taken(self, into: Correction, source: Correction) -> Correction:
+        return replace(into, **{name: getattr(source, name) for name in self.value})
+
+    def differs(self, one: Correction, other: Correction) -> bool:
+        return any(getattr(one, name) != getattr(other, name) for name in self.value)
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why a repair does not stand, and what to record or give. No `reason` means that nothing was wrong to repair.
+
+    `instead` are all corrections under a rival explanation that is clearly better.
+    """
+
+    reason: str = ""
+    rivals_s: tuple[float, ...] = ()
+    instead: dict[str, Correction] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One part of one camera's correction in `now`, which `known` lacks.
+
+    sound: the cameras that agree, and were not moved.
+    examine: a camera under some corrections, against the people whom the others see.
+    """
+
+    base: Scene
+    known: dict[str, Correction]
+    now: dict[str, Correction]
+    name: str
+    fault: Fault
+    sound: list[str]
+    examine: Callable[[str, dict[str, Correction]], Examination]
+
+    def objection(self) -> Objection | None:
+        if not self.fit.beats(self.unrepaired, self._names):
+            return Objection()
+        tests = {Fault.FILE: self._of_file, Fault.POSE: self._of_pose, Fault.TIME: self._of_time}
+        return next(tests[self.fault](), None)
+
+    @cached_property
+    def fit(self) -> JointFit:
+        return self._fit(self.now)
+
+    @cached_property
+    def unrepaired(self) -> JointFit:
+        return self._fit(self._without)
+
+    @cached_property
+    def _without(self) -> dict[str, Correction]:
+        return self.now | {self.name: self.fault.taken(self.now[self.name], self.known[self.name])}
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.base.rig.names)
+
+    @cached_property
+    def _anchors(self) -> list[str]:
+        return [name for name in self.sound if name != self.name]
+
+    @cached_property
+    def _instants(self) -> np.ndarray:
+        """Those that the repair changes."""
+        changed = np.ones(len(self.base), bool)
+        if self.fault is Fault.POSE:
+            scenes = [corrected(self.base, each) for each in (self.now, self._without)]
+            new, old = (
+                np.array([rig[self.name].rotation for rig in each.rigs])[each.rig_numbers(each.timeline.frames)]
+                for each in scenes
+            )
+            changed = ~np.isclose(new, old).all((1, 2))
+        return judged_instants(np.flatnonzero(changed)) if changed.any() else np.arange(1)
+
+    def _fit(self, corrections: dict[str, Correction]) -> JointFit:
+        return JointFit.of(corrected(self.base, corrections), self._instants)
+
+    def _level(self) -> Iterator[Objection]:
+        usual_m = median(np.array([self.fit.residual_m(name) for name in self._anchors]))
+        if not self.fit.residual_m(self.name) < np.fmin(_LEVEL * usual_m + _LEVEL_M, _POOR_M):
+            yield Objection(
+                "That would leave it worse than a sound camera, so something else is wrong too. Check its lens and "
+                "zoom, state a crop in scene.toml, or leave it out with --cameras."
+            )
+
+    def _of_file(self) -> Iterator[Objection]:
+        if contradicts_size(self.now[self.name], self.base, self.name):
+            width, height = self.base.stated_sizes_px[self.name]
+            yield Objection(f"But its images are known to be {width}x{height}. Check its lens and zoom.")
+        if len(self._anchors) < 2:
+            before = self._fit(
+                self.now | {name: Fault.FILE.taken(self.now[name], self.known[name]) for name in self.now}
+            )
+            if before.mean(self._names) > _DECISIVE * self.fit.mean(self._names):
+                yield Objection(
+                    "Two cameras cannot tell that from a poor calibration. If it is so, state image_size in "
+                    f"scene.toml or rename the files. {CALIBRATE_AGAIN.replace('Calibrate', 'Else calibrate')}"
+                )
+        yield from self._level()
+
+    def _of_time(self) -> Iterator[Objection]:
+        own, fps = self.now[self.name], self.base.timeline.fps
+        state_it = "State its offset in scene.toml, or record a jump in view of all cameras."
+        if self.name in self.base.stated_clocks:
+            yield Objection("But scene.toml states its offset. Correct that entry, or remove it.")
+        seen = self.examine(self.name, self.now)
+        rivals = {lag_s: self._at_lag(lag_s) for lag_s in self._other_lags_s(seen)}
+        if rivals_s := [lag_s for lag_s, (fit, _) in rivals.items() if not self.fit.beats(fit, self._names)]:
+            rivals_s = sorted(own.offset_s - self.known[self.name].offset_s + each for each in rivals_s)
+            listed = ", ".join(f"{each * self.base.timeline.rate(self.name):+.0f}" for each in rivals_s)
+            reason = f"The motion repeats itself, and {listed} frames fit as well. {state_it}"
+            fit, instead = max(rivals.values(), key=lambda each: each[0].mean(self._names))
+            yield Objection(reason, tuple(rivals_s), instead if fit.beats(self.fit, self._names) else None)
+        if not seen.timing.sigma_s < max(_VAGUEST_FRAMES / fps, _VAGUEST_SHARE * abs(own.offset_s)):
+            yield Objection(f"The motion does not tell the offset well enough. {state_it}")
+        if len(self._anchors) < 2 or self.fit.residual_m(self.name) > self.unrepaired.residual_m(self.name) * _DECISIVE:
+            yield from self._level()
+
+    def _other_lags_s(self, seen: Examination) -> list[float]:
+        """Beside the repair's own, the lags at which its rays meet the other cameras' rays or people."""
+        reference = seen.reference if self.name not in seen.reference.scene.rig.names else seen.witness
+        return [each for each in clock.peaks_s(seen.rays, reference) if abs(each) > 2 * clock.COARSE_S][:_MOST_RIVALS]
+
+    def _at_lag(self, lag_s: float) -> tuple[JointFit, dict[str, Correction]]:
+        """The best fit, to a third of a frame, with the camera about this much later still."""
+        own, third_s = self.now[self.name], 1 / (3 * self.base.timeline.fps)
+        rivals = [
+            self.now | {self.name: replace(own, offset_s=own.offset_s + lag_s + by_s)} for by_s in (-third_s, 0, third_s)
+        ]
+        return max(((self._fit(each), each) for each in rivals), key=lambda each: each[0].mean(self._names))
+
+    def _of_pose(self) -> Iterator[Objection]:
+        if len(self._names) == 2:
+            yield Objection(f"Two cameras cannot tell which of them moved. {CALIBRATE_AGAIN}")
+        if 2 * len(self._anchors) <= len(self._names):
+            yield Objection(f"The calibration does not fit: most cameras would need moving. {CALIBRATE_AGAIN}")
+        yield from self._level()
+        if not self._holds_on_other_frames():
+            yield Objection(f"The recording does not determine its pose. {_ROAM}")
+        # Two cameras agree with each other however they turn within the plane of both and the people.
+        for other in self._anchors if len(self._anchors) == 2 else []:
+            remedy = self.examine(other, self._without).moved()
+            rival = self._without | {other: remedy.correction} if remedy else self._without
+            if remedy and not self.fit.beats(fit := self._fit(rival), self._names):
+                reason = f"A move of {other} explains that as well. {_ROAM}"
+                yield Objection(reason, instead=rival if fit.beats(self.fit, self._names) else None)
+
+    def _holds_on_other_frames(self) -> bool:
+        """Two-fold cross-validation of each new pose, on the earlier and the later half of its frames."""
+        seen, old_scene = self.examine(self.name, self.now), corrected(self.base, self._without)
+        moves, people = self.now[self.name].moves, seen.reference
+        for move, end in zip(moves, [*(each.frame for each in moves[1:]), np.inf], strict=True):
+            new, old = seen.scene.rig_at(move.frame)[self.name], old_scene.rig_at(move.frame)[self.name]
+            sample = seen.sample[(seen.sample.frames >= move.frame) & (seen.sample.frames < end)]
+            if np.allclose(new.rotation, old.rotation):
+                continue
+            halves = sample[: len(sample) // 2], sample[len(sample) // 2 :]
+            shift_m = np.linalg.norm(new.centre_m - old.centre_m)
+            if not len(halves[0]):
+                return False
+            fitted = [adjusted(new if shift_m > 1e-6 else old, half, people) for half in halves]
+            for camera, half in zip(fitted, halves[::-1], strict=True):
+                before, held_out, whole = (people.agreement(half.rays(each)) for each in (old, camera, new))
+                if not held_out - before > _HELD_OUT * (whole - before) > 0:
+                    return False
+            apart_m = np.linalg.norm(fitted[0].centre_m - fitted[1].centre_m)
+            if shift_m > 1e-6 and apart_m > max(_SAME_PLACE * shift_m, _SAME_PLACE_M * self.base.subject_scale):
+                return False
+        return True
