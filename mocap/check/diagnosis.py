@@ -35,10 +35,13 @@ def check_scene(
     with located(scene.name):
         scene.check_limits()
         known = {name: (corrections or {}).get(name, Correction()) for name in scene.rig.names}
-        search = _Diagnosis(scene, known, tick, doubting=False)
-        if 2 * search.misplaced >= len(scene.rig) > 2:  # Then the fault is likelier with the few that were trusted.
-            search = min(search, _Diagnosis(scene, known, tick, doubting=True), key=lambda each: each.misplaced)
-        return search.checkup()
+        timed = synchronised(scene, known)
+        best = _Diagnosis(scene, known, timed, tick, doubting=False)
+        # Offsets can be chance fits to cameras that are wrong in space, and the few that were trusted can be at fault.
+        for doubting in [False] * (timed != known) + [True] * (len(scene.rig) > 2):
+            if 2 * best.unsolved >= len(scene.rig) if doubting else best.unsolved:
+                best = min(best, _Diagnosis(scene, known, known, tick, doubting), key=lambda each: each.rank)
+        return best.checkup()
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,13 @@ class _Verdict:
 
 
 class _Diagnosis:
-    def __init__(self, base: Scene, known: dict[str, Correction], tick: Callable[[], None], doubting: bool) -> None:
+    """A search for repairs that begins at `timed`, and their proof."""
+
+    def __init__(self, base: Scene, known: dict[str, Correction], timed: dict[str, Correction], tick: Callable[[], None], doubting: bool) -> None:
         self.base, self.known, self.tick = base, known, tick
-        timed = known if doubting else synchronised(base, known)
         self.trusted, repaired = first_cameras(base, timed, doubting)
         self.now = timed | repaired
         self.suspicions: dict[str, Finding] = {}
-        self.poor: list[str] = []  # The cameras that fit poorly once all is repaired.
         self.misplacing: set[str] = set()  # Those of them that are wrong in space.
         self.verdicts: dict[str, _Verdict] = {}  # They hold while no camera's correction changes.
         self.shown = 1.0  # The share of a delay that shows.
@@ -66,10 +69,20 @@ class _Diagnosis:
                 "no two cameras see anybody at one time, so none can be checked. Record people in view of several."
             )
         self._search()
+        self._prove()
+        self._fit = JointFit.of(corrected(base, self.now), judged_instants(base.shared_instants))
+        self.poor = [name for name in self.now if self._fit.mean([name]) < _USABLE]
+        for name in self.poor:
+            self.verdicts.pop(name, None)
 
     @property
-    def misplaced(self) -> int:
-        return len(self.now) - len(self._sound())
+    def unsolved(self) -> int:
+        return len({*self.poor, *self.suspicions})
+
+    @property
+    def rank(self) -> tuple[int, float, int]:
+        """Lower for the better account of the scene. Of two that repair alike, one that names more causes."""
+        return len(self.poor), -round(self._fit.mean(list(self.now)), 2), -len(self.suspicions)
 
     def _sound(self) -> list[str]:
         """The cameras that agree where they were calibrated, or have nothing to say."""
@@ -236,15 +249,7 @@ class _Diagnosis:
             f"If images were cropped, state the crops in scene.toml. {CALIBRATE_AGAIN}"
         )
 
-    def _find_poor(self) -> None:
-        fit = JointFit.of(corrected(self.base, self.now), judged_instants(self.base.shared_instants))
-        self.poor = [name for name in self.now if fit.mean([name]) < _USABLE]
-        for name in self.poor:
-            self.verdicts.pop(name, None)
-
     def checkup(self) -> Checkup:
-        self._prove()
-        self._find_poor()
         due, notes = [name for name in self.now if name not in self.verdicts], list(self.base.notes)
         self.verdicts |= {each.name: self._verdict(each) for each in self._examinations(due)}
         findings = [each.finding for each in self.verdicts.values() if each.finding]

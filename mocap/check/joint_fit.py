@@ -14,8 +14,8 @@ _STRETCH_FRAMES = 50  # of this length.
 _BLOCKS = 10  # Errors drift, so significance comes from the scatter between so many blocks of time.
 _LEAST_FRAMES = 10
 _SIGNIFICANT = 3.0  # Standard errors.
-_OBVIOUS = 0.15  # A gain that needs no such test: people may move, and show it, in a few blocks only.
 _MATERIAL = 0.08  # The least gain that counts, as a share of the misfit that noise leaves.
+_NARROWLY = 2.2, 0.03  # Both, between explanations that would each do little harm.
 
 
 def judged_instants(instants: np.ndarray) -> np.ndarray:
@@ -64,7 +64,7 @@ class JointFit:
         """The median distance from its rays to the people, in metres on an adult."""
         return float(GATE_M * np.sqrt(1 / max(median(self.of_cameras([name])), 1e-6) - 1))
 
-    def beats(self, other: "JointFit", names: list[str]) -> bool:
+    def beats(self, other: "JointFit", names: list[str], narrowly: bool = False) -> bool:
         """Whether these cameras together fit clearly better, and no worse in either half of the time."""
         mine = self.of_cameras(names)
         gains = mine - other.of_cameras(names)
@@ -73,6 +73,8 @@ class JointFit:
             return False
         blocks = np.array([each.mean() for each in np.array_split(gains, _BLOCKS)])
         noise = 1 - median(mine[mine > MATCHED])
-        sure = min(_SIGNIFICANT * blocks.std(ddof=1) / np.sqrt(_BLOCKS), _OBVIOUS)
+        significant, material = _NARROWLY if narrowly else (_SIGNIFICANT, _MATERIAL)
+        # A gain above the noise needs no such test: people may move, and show it, in a few blocks only.
+        sure = min(significant * blocks.std(ddof=1) / np.sqrt(_BLOCKS), noise)
         worse_half = min(each.mean() for each in np.array_split(gains, 2))
-        return bool(blocks.mean() > max(sure, _MATERIAL * noise) and worse_half > -_MATERIAL * blocks.mean())
+        return bool(blocks.mean() > max(sure, material * noise) and worse_half > -_MATERIAL * blocks.mean())

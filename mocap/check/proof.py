@@ -150,12 +150,12 @@ class Trial:
             yield Objection("But scene.toml states its offset. Correct that entry, or remove it.")
         seen = self.examine(self.name, self.now)
         rivals = {lag_s: self._at_lag(lag_s) for lag_s in self._other_lags_s(seen)}
-        if rivals_s := [lag_s for lag_s, (fit, _) in rivals.items() if not self.fit.beats(fit, self._names)]:
+        if rivals_s := [lag_s for lag_s, (fit, _) in rivals.items() if not self.fit.beats(fit, [self.name], narrowly=True)]:
             rivals_s = sorted(own.offset_s - self.known[self.name].offset_s + each for each in rivals_s)
             listed = ", ".join(f"{each * self.base.timeline.rate(self.name):+.0f}" for each in rivals_s)
             reason = f"The motion repeats itself, and {listed} frames fit as well. {state_it}"
             fit, instead = max(rivals.values(), key=lambda each: each[0].mean(self._names))
-            yield Objection(reason, tuple(rivals_s), instead if fit.beats(self.fit, self._names) else None)
+            yield Objection(reason, tuple(rivals_s), instead if fit.beats(self.fit, [self.name], narrowly=True) else None)
         if not seen.timing.sigma_s < max(_VAGUEST_FRAMES / fps, _VAGUEST_SHARE * abs(own.offset_s)):
             yield Objection(f"The motion does not tell the offset well enough. {state_it}")
         if len(self._anchors) < 2 or self.fit.residual_m(self.name) > self.unrepaired.residual_m(self.name) * _DECISIVE:
@@ -164,7 +164,10 @@ class Trial:
     def _other_lags_s(self, seen: Examination) -> list[float]:
         """Beside the repair's own, the lags at which its rays meet the other cameras' rays or people."""
         reference = seen.reference if self.name not in seen.reference.scene.rig.names else seen.witness
-        return [each for each in clock.peaks_s(seen.rays, reference) if abs(each) > 2 * clock.COARSE_S][:_MOST_RIVALS]
+        own_s = self.now[self.name].offset_s
+        furthest_s = max(abs(own_s), np.ptp(self.base.timeline.times_s) / 2)  # Beyond it, too little would overlap.
+        peaks_s = [each for each in clock.peaks_s(seen.rays, reference) if abs(each) > 2 * clock.COARSE_S]
+        return [each for each in peaks_s if abs(own_s + each) <= furthest_s][:_MOST_RIVALS]
 
     def _at_lag(self, lag_s: float) -> tuple[JointFit, dict[str, Correction]]:
         """The best fit, to a third of a frame, with the camera about this much later still."""
@@ -203,7 +206,7 @@ class Trial:
             shift_m = np.linalg.norm(new.centre_m - old.centre_m)
             if not len(halves[0]):
                 return False
-            fitted = [adjusted(new if shift_m > 1e-6 else old, half, people) for half in halves]
+            fitted = [adjusted(new, half, people) for half in halves]
             for camera, half in zip(fitted, halves[::-1], strict=True):
                 before, held_out, whole = (people.agreement(half.rays(each)) for each in (old, camera, new))
                 if not held_out - before > _HELD_OUT * (whole - before) > 0:

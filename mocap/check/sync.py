@@ -16,7 +16,7 @@ _SAMPLED = 120  # Detections of a camera.
 _PARTNERS = 3  # Each camera is paired with so many after it in the rig, and as many before.
 _MOST_LAGS = 300  # More than that are tried coarsely first.
 _CLEARLY = 1.12  # An offset must raise its camera's agreement by this factor.
-_MEETING = 0.2  # With no partner at this agreement, a camera's fault is not in time alone.
+_MEETING = 0.55  # With no partner at this share of the best pair's agreement, a camera's fault is not in time alone.
 _OVERLAP = 0.4  # The share of the recording that two cameras must have in common.
 
 
@@ -60,7 +60,7 @@ def solve_offsets_s(scene: Scene, names: list[str]) -> dict[str, float]:
     for camera in range(len(names)):
         fit = fits(offsets, camera)
         best = max(curves[other, camera, middle + offsets[camera] - offsets[other]] for other in range(len(names)))
-        offsets[camera] *= fit[steps + offsets[camera]] > _CLEARLY * fit[steps] and best > _MEETING
+        offsets[camera] *= fit[steps + offsets[camera]] > _CLEARLY * fit[steps] and best > _MEETING * curves.max()
 
     frames = offsets * step
 
