@@ -61,6 +61,7 @@ class _Diagnosis:
         self.trusted, repaired = first_cameras(base, timed, doubting)
         self.now = timed | repaired
         self.suspicions: dict[str, Finding] = {}
+        self.poor: list[str] = []  # The cameras that fit poorly once all is repaired.
         self.misplacing: set[str] = set()  # Those of them that are wrong in space.
         self.verdicts: dict[str, _Verdict] = {}  # They hold while no camera's correction changes.
         self.shown = 1.0  # The share of a delay that shows.

@@ -136,7 +136,7 @@ class Trial:
             before = self._fit(
                 self.now | {name: Fault.FILE.taken(self.now[name], self.known[name]) for name in self.now}
             )
-            if before.mean(self._names) > _DECISIVE * self.fit.mean(self._names):
+            if not self._anchors or before.mean(self._names) > _DECISIVE * self.fit.mean(self._names):
                 yield Objection(
                     "Two cameras cannot tell that from a poor calibration. If it is so, state image_size in "
                     f"scene.toml or rename the files. {CALIBRATE_AGAIN.replace('Calibrate', 'Else calibrate')}"
