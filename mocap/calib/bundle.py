@@ -49,7 +49,7 @@ class Observations:
     def __len__(self) -> int:
         return len(self.camera)
 
-    def __getitem__(self, rows: np.ndarray) -> "Observations":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Observations":
         return Observations(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     @cached_property

@@ -1,7 +1,7 @@
 """A finished rig calibration, and the verdict on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from mocap.errors import InputError
 _GOOD_MM, _FAIR_MM, _USELESS_MM = 10.0, 30.0, 100.0
 _VAGUE = 0.05  # A camera's position error, over its distance from what it saw.
 _ROUGH_RAD, _POOR_RAD = 0.003, 0.008  # RMS residuals.
+_NOISY_MM = 50.0  # A noisy camera's position error that makes a rig rough. Careful clicks give 15 to 30 mm in a room.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Calibration:
 
     checks_mm: errors that were measured, not predicted, by what was measured.
     coarseness: how many times larger than a board's or a click's the residuals of a sound fit are.
+    noise_px: (camera,), the scatter of clicks along each axis. noisy_cameras: those whose scatter stands out.
     """
 
     names: tuple[str, ...]
@@ -35,6 +37,8 @@ class Calibration:
     warnings: Sequence[str] = ()
     rejected_targets: Sequence[str] = field(default_factory=tuple)
     coarseness: float = 1.0
+    noise_px: np.ndarray | None = None
+    noisy_cameras: Sequence[str] = ()
 
     @property
     def rig(self) -> Rig:
@@ -44,13 +48,26 @@ class Calibration:
     def verdict(self) -> str:
         """good, fair or rough."""
         error_mm = max(self.uncertainty.typical_mm, *self.checks_mm.values(), 0)
-        if not error_mm <= _FAIR_MM:
+        noisy = np.isin(self.names, self.noisy_cameras)
+        if not error_mm <= _FAIR_MM or (self.uncertainty.centres_mm[noisy] > _NOISY_MM).any():
             return "rough"
-        return (
-            "fair"
-            if error_mm > _GOOD_MM or self.warnings or self._kept_rad().max() > _ROUGH_RAD * self.coarseness
-            else "good"
-        )
+        return "fair" if error_mm > _GOOD_MM or self.warnings or self._ill_fitting().any() else "good"
+
+    def with_advice(self, if_poor: str, if_vague: str) -> "Calibration":
+        """With a note on what keeps it from being good, where no warning says so. The arguments are the remedies."""
+        if self.noisy_cameras:
+            return self
+        if (poor := self._ill_fitting()).any():
+            advice = f"The residuals of camera {self._listed(poor)} are too large for a good calibration. {if_poor}"
+        elif max(self.uncertainty.typical_mm, *self.checks_mm.values(), 0) > _GOOD_MM:
+            worst = int(self.uncertainty.centres_mm.argmax())
+            advice = (
+                f"Camera {self.names[worst]} is placed least surely, to "
+                f"{self.uncertainty.centres_mm[worst]:.0f} mm. {if_vague}"
+            )
+        else:
+            return self
+        return replace(self, notes=[*self.notes, advice])
 
     def figures(self) -> dict[str, Any]:
         cameras = [
@@ -62,6 +79,7 @@ class Calibration:
                 "position_sigma_mm": float(self.uncertainty.centres_mm[index]),
                 "rotation_sigma_deg": float(self.uncertainty.turns_deg[index]),
             }
+            | ({} if self.noise_px is None else {"noise_px": float(self.noise_px[index])})
             for index, (name, rows) in enumerate(zip(self.names, self.seen.by_camera(len(self.names)), strict=True))
         ]
         return {
@@ -74,6 +92,7 @@ class Calibration:
             "checks_mm": self.checks_mm,
             "cameras": cameras,
             "rejected_targets": list(self.rejected_targets),
+            "noisy_cameras": list(self.noisy_cameras),
             "notes": list(self.notes),
             "warnings": list(self.warnings),
         }
@@ -96,6 +115,9 @@ class Calibration:
             raise InputError(
                 f"the rig is too uncertain: points would be {self.uncertainty.typical_mm:.0f} mm off. {if_vague}"
             )
+
+    def _ill_fitting(self) -> np.ndarray:
+        return self._kept_rad() > _ROUGH_RAD * self.coarseness
 
     def _kept_rad(self) -> np.ndarray:
         by_camera = zip(self.fit.model.lenses, self.fit.seen.by_camera(len(self.names)), strict=True)

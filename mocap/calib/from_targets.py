@@ -8,8 +8,11 @@ import numpy as np
 from mocap.arrays import median
 from mocap.calib.bundle import Fit, Freedom, Model, Observations, adjust, linearise
 from mocap.calib.calibration import Calibration, rms
+from mocap.calib.click_noise import CLICK_PX, CLICK_WEIGHT, ClickNoise
+from mocap.calib.click_order import judge_order
 from mocap.calib.lenses import KnownLens, refined_if_clearly_better
 from mocap.calib.points import intersect
+from mocap.calib.resect import GROSS_RAD
 from mocap.calib.target_poses import ADD_TARGETS, LEAST_TARGETS, first_poses, guess_lens, solvable
 from mocap.calib.targets import Targets
 from mocap.calib.uncertainty import assess
@@ -22,7 +25,9 @@ _SIGNIFICANT = 30.0  # Times the variance: what releasing one target or click mu
 _MISTYPED_M = 0.03
 _SUSPECTS = 4
 _MANY_POINTS = 100  # Sightings of unmeasured points that are enough to judge their noise by.
-_CLICK_PX, _CLICK_WEIGHT = 1.0, 4.0  # What a few clicks that happen to fit are still assumed to err by.
+_USUAL_SIGMAS = 8.0  # Of a camera's kept clicks, which understate its noise by up to a half once the worst are gone.
+_USUAL_MEDIANS = 4.0  # Of all its clicks' misses: 4.7 standard deviations.
+_REWEIGHTINGS = 3  # Rounds of estimating noise and fitting again. Shared points spread one camera's noise at first.
 _MAP_HEIGHT_M = 1.0
 
 
@@ -42,20 +47,29 @@ def calibrate_from_targets(targets: Targets, lenses: Mapping[str, KnownLens | tu
     guessed = np.array([not isinstance(lens, KnownLens) for lens in given])
     solver = _Solver(known_m, seen, guessed)
     fit = solver.weed(first_poses(names, start, known_m, seen))
+    order_warnings, order_notes = judge_order(targets, fit, solver.known_m, solver.seen, solver.kept)
     held = fit.model.lenses
     fit = refined_if_clearly_better(fit)
+    refined = fit.model.lenses is not held
+    fit, noise, noisy = solver.weigh_cameras(fit)
 
     rejected, warnings = _explain(targets, solver, fit)
     notes = [
         f"The focal length of {names[c]} is from the targets: {fit.model.lenses[c].focal_px:.0f} px."
         for c in np.flatnonzero(guessed)
     ]
-    notes += ["The sightings clearly improve on the given lenses, so those were refined."] * (
-        fit.model.lenses is not held
-    )
-    variance_px2 = (np.sum(fit.misses_px**2) + _CLICK_WEIGHT * _CLICK_PX**2) / (fit.redundancy + _CLICK_WEIGHT)
+    notes += ["The sightings clearly improve on the given lenses, so those were refined."] * refined
+    variance_px2 = (np.sum(fit.misses_px**2) + CLICK_WEIGHT * CLICK_PX**2) / (fit.redundancy + CLICK_WEIGHT)
     covariances = [lens.covariance if isinstance(lens, KnownLens) else None for lens in given]
     height_m = min(_MAP_HEIGHT_M, 0.5 * float(np.abs(fit.model.centres_m[:, 2]).mean()))
+    uncertainty = assess(fit, variance_px2, covariances, height_m)
+    redo = [
+        f"The clicks of camera {names[c]} scatter by {noise.sigmas_px[c]:.1f} px, the others' by "
+        f"{noise.pooled_px(~noisy):.1f} px, so it may be {uncertainty.centres_mm[c]:.0f} mm off. "
+        "Click its targets again, zoomed in; if that does not help, calibrate its lens again."
+        for c in np.flatnonzero(noisy)
+    ]
+    fit = solver.unweighted(fit)
     shown = seen[np.isin(seen.body, fit.seen.body) | ~np.isnan(known_m[seen.body, 0])]
     placed = replace(
         fit.model,
@@ -72,16 +86,17 @@ def calibrate_from_targets(targets: Targets, lenses: Mapping[str, KnownLens | tu
         fit,
         shown,
         linearise(placed, shown).residuals_px,
-        assess(fit, variance_px2, covariances, height_m),
+        uncertainty,
         {"targets": 1000 * rms(misses_m)} if len(misses_m) else {},
-        notes,
-        warnings,
+        notes + order_notes,
+        order_warnings + redo + warnings,
         rejected,
+        noise_px=noise.sigmas_px,
+        noisy_cameras=[names[c] for c in np.flatnonzero(noisy)],
     )
-    calibration.require_sound(
-        _CHECK, ADD_TARGETS + " Or calibrate the lenses with a board first." * bool(guessed.any())
-    )
-    return calibration
+    if_vague = ADD_TARGETS + " Or calibrate the lenses with a board first." * bool(guessed.any())
+    calibration.require_sound(" ".join([*redo, _CHECK]), " ".join([*redo, if_vague]))
+    return calibration.with_advice(f"Click again, zoomed in. {_CHECK}", if_vague)
 
 
 class _Solver:
@@ -125,6 +140,42 @@ class _Solver:
         self.seen = replace(self.seen, trust=np.where(fit.freedom.bodies[self.seen.body], 1, max(ratio, 0.01)))
         return self.fit(fit.model, self.known_m, self.kept, _WRONG_SIGMAS * median(fit.misses_px))
 
+    def weigh_cameras(self, fit: Fit) -> tuple[Fit, ClickNoise, np.ndarray]:
+        """A fit in which noisy cameras count for less, each camera's noise, and which are the noisy ones."""
+        trust = np.ones(len(self.guessed))
+        noise = ClickNoise.of(fit, trust)
+        # Dropping a noisy camera's worst clicks hides its noise, so it is judged with them.
+        kept = self._with_usual(fit, noise, trust > 0)
+        judged = noise if (kept == self.kept).all() else ClickNoise.of(self._weighted(fit, kept, trust), trust)
+        noisy = judged.noisy()
+        for _ in range(_REWEIGHTINGS * bool(noisy.any())):
+            self.kept = self._with_usual(fit, noise, noisy)
+            trust = np.where(noisy, np.fmin(noise.pooled_px(~noisy) / noise.sigmas_px, 1), 1)
+            fit = self._weighted(fit, self.kept, trust)
+            noise = ClickNoise.of(fit, trust)
+        return fit, noise, noisy
+
+    def _with_usual(self, fit: Fit, noise: ClickNoise, cameras: np.ndarray) -> np.ndarray:
+        """The kept clicks, and the dropped ones of these cameras that miss by no more than their own noise explains."""
+        model, seen, _ = solvable(fit.model, self.known_m, self.seen, np.ones_like(cameras))
+        misses_px = linearise(model, seen).misses_px
+        # The median speaks for a camera that lost most of its clicks, since the few that are left fit too well.
+        medians_px = np.array([median(misses_px[rows]) for rows in seen.by_camera(len(cameras))])
+        most_px = 2 * GROSS_RAD * np.array([lens.focal_px for lens in model.lenses])
+        limits_px = np.minimum(np.fmax(_USUAL_SIGMAS * noise.sigmas_px, _USUAL_MEDIANS * medians_px), most_px)
+        usual = misses_px < limits_px[seen.camera]
+        kept = self.kept.copy()
+        kept[self.rows(seen[usual & cameras[seen.camera]])] = True
+        return kept
+
+    def _weighted(self, fit: Fit, kept: np.ndarray, trust: np.ndarray) -> Fit:
+        model, seen, _ = solvable(fit.model, self.known_m, self.seen[kept], trust > 0)
+        return adjust(model, replace(seen, trust=seen.trust * trust[seen.camera]), fit.freedom)
+
+    def unweighted(self, fit: Fit) -> Fit:
+        """With a noisy camera's residuals at their full size again, to be judged and shown."""
+        return replace(fit, seen=self.seen[self.rows(fit.seen)]).with_model(fit.model)
+
     def rows(self, part: Observations) -> np.ndarray:
         """Where some of the observations stand among all."""
         bodies = len(self.known_m)
@@ -156,7 +207,7 @@ class _Solver:
         if not trials:
             return None
         trial, known_m, kept = min(trials, key=lambda each: each[0].variance_px2)
-        if trial.redundancy < 4 or fit.cost_px2 - trial.cost_px2 < _SIGNIFICANT * max(trial.variance_px2, _CLICK_PX**2):
+        if trial.redundancy < 4 or fit.cost_px2 - trial.cost_px2 < _SIGNIFICANT * max(trial.variance_px2, CLICK_PX**2):
             return None
         self.known_m, self.kept = known_m, kept
         return trial
@@ -170,7 +221,10 @@ def _explain(targets: Targets, solver: _Solver, fit: Fit) -> tuple[list[str], li
         wrong = ~solver.kept[rows] | released[seen.body[rows]]
         if (~wrong).sum() < max(LEAST_TARGETS + wrong.any(), 0.6 * len(wrong)):
             listed = ", ".join(names[body] for body in seen.body[rows][wrong][:10])
-            raise InputError(f"too few clicks of camera {camera} agree to trust any: it cannot fit {listed}. {_CHECK}")
+            raise InputError(
+                f"too few clicks of camera {camera} agree to trust any: it cannot fit {listed}. "
+                f"Click them again. {_CHECK}"
+            )
     warnings = [
         f"The measured targets fit {1 / seen.trust.min():.0f} times worse than the other points, so they set little "
         "but the world's place and scale."
@@ -194,7 +248,7 @@ def _with_focal_lengths(freedom: Freedom, guessed: np.ndarray) -> Freedom:
     return replace(
         freedom,
         lenses=guessed[:, None] & (is_k1 | (np.arange(LENS_PARAMETERS) == 0)),
-        stiffness=is_k1 * (2 * _CLICK_PX / 0.15) ** 2,
+        stiffness=is_k1 * (2 * CLICK_PX / 0.15) ** 2,
     )
 
 

@@ -98,6 +98,11 @@ def guess_lens(name: str, size_px: tuple[int, int], points_m: np.ndarray, pixels
     return min(lenses, key=misfit_px)
 
 
+def is_underground(heights_m: np.ndarray, known_m: np.ndarray) -> np.ndarray:
+    """Below both z = 0 and the lowest measured target."""
+    return heights_m < min(np.nanmin(known_m[:, 2]), 0) - _UNDERGROUND_M
+
+
 def _robust_fit(model: Model, known_m: np.ndarray, seen: Observations, placed: np.ndarray) -> Fit:
     return adjust(*solvable(model, known_m, seen, placed), GROSS_RAD / 3 * min(lens.focal_px for lens in model.lenses))
 
@@ -162,5 +167,5 @@ def _require_right_handed(
     given_px2, mirrored_px2, count = np.sum(costs_px2, 0)
     if given_px2 > 3 * mirrored_px2 + _CLEARLY_PX2 * count:
         raise InputError(LEFT_HANDED)
-    if max(heights_m) < min(np.nanmin(known_m[:, 2]), 0) - _UNDERGROUND_M:
+    if is_underground(np.array(heights_m), known_m).all():
         raise InputError(UNDERGROUND)

@@ -16,10 +16,12 @@ def headline(calibration: Calibration) -> str:
         f" Triangulated, the {what} {'are' if what == 'targets' else 'is'} {mm:.1f} mm off."
         for what, mm in calibration.checks_mm.items()
     )
+    redo = f" Redo camera {', '.join(calibration.noisy_cameras)}." * bool(calibration.noisy_cameras)
     return (
         f"{calibration.verdict.capitalize()}: "
         f"expect about {figures['expected_error_mm']:.1f} mm of error from this calibration."
         f"{checks} The residual is {figures['rms_px']:.2f} px over all {figures['observations']:,} observations."
+        f"{redo}"
     )
 
 
