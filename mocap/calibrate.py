@@ -1,6 +1,9 @@
 """From a lab's files to lenses and rigs."""
 
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -15,6 +18,7 @@ from mocap.calib.intrinsics import LensFit, fit_lens
 from mocap.calib.lenses import KnownLens
 from mocap.calib.targets import Targets
 from mocap.errors import InputError, located
+from mocap.formats.files import visible_entries
 from mocap.formats.footage import Footage, find_footage, find_stills
 from mocap.formats.intrinsics import read_lenses
 from mocap.formats.scene_folder import INTRINSICS_NAME
@@ -23,6 +27,8 @@ from mocap.infer.image_size import alike, same_shape
 from mocap.progress import Progress
 
 _FLOOR_FOLDER, _FLOOR_FRAME = "floor", -(10**9)
+_LENS_FOLDER = "intrinsics"
+_BOARD_FOLDERS = re.compile("intrinsic|board|chess|checker|charuco|lens|calib", re.IGNORECASE)  # As people name them.
 
 
 def calibrate_lenses(folder: Path | str, board: Board | str, progress: Progress | None = None) -> dict[str, LensFit]:
@@ -34,7 +40,7 @@ def calibrate_lenses(folder: Path | str, board: Board | str, progress: Progress 
 
 
 def lens_folder(folder: Path) -> Path:
-    return folder / "intrinsics" if (folder / "intrinsics").is_dir() else folder
+    return folder / _LENS_FOLDER if (folder / _LENS_FOLDER).is_dir() else folder
 
 
 def calibrate_targets(
@@ -53,15 +59,19 @@ def calibrate_targets(
     known = read_lenses(source) if intrinsics or source.is_file() else {}
     stills = find_stills(path.parent)
     targets = spelled_as(read_targets(path), [*known, *stills])
+    unused = "" if known else _unused_boards(path.parent, targets.cameras)
     lenses: dict[str, KnownLens | tuple[int, int]] = {}
     for name in targets.cameras:
         size_px = image_size or (_size_of(stills[name]) if name in stills else None)
         if known:
             lenses[name] = _lens_for(name, known, source, size_px)
         elif wand_m is not None:
-            raise InputError(f"{path}: a wand needs the lenses. Run `mocap intrinsics`, or give --intrinsics.")
+            remedy = unused or "Run `mocap intrinsics`, or give --intrinsics."
+            raise InputError(f"{path}: a wand needs the lenses. {remedy}")
         elif size_px:
             lenses[name] = size_px
+        elif unused:
+            raise InputError(f"{path}: there is no {INTRINSICS_NAME} beside it. {unused}")
         else:
             raise InputError(
                 f"{path}: there is no {INTRINSICS_NAME} beside it. "
@@ -69,15 +79,50 @@ def calibrate_targets(
                 f"To estimate focal lengths from the targets, give --image-size or add target_images/{name}.png."
             )
     with located(path):
-        if wand_m is None:
-            calibration = calibrate_from_targets(targets, lenses)
-        else:
-            calibration = calibrate_from_wand(targets, cast(dict[str, KnownLens], lenses), wand_m)
+        try:
+            if wand_m is None:
+                calibration = calibrate_from_targets(targets, lenses)
+            else:
+                calibration = calibrate_from_wand(targets, cast(dict[str, KnownLens], lenses), wand_m)
+        except InputError as error:
+            if unused:
+                raise InputError(f"{error} {unused}") from error
+            raise
     unclicked = sorted(known.keys() - set(targets.cameras))
     return replace(
         calibration,
         notes=[*calibration.notes, *(f"Camera {name} has no clicks, and is left out." for name in unclicked)],
+        warnings=[*[f"The lenses are guessed from the targets. {unused}"] * bool(unused), *calibration.warnings],
     )
+
+
+def _unused_boards(home: Path, cameras: Sequence[str]) -> str:
+    """How to use what seem to be these cameras' board pictures; empty if there are none.
+
+    They are not used unasked, because the board would have to be guessed.
+    """
+    named = [each for each in visible_entries(home) if each.is_dir() and _BOARD_FOLDERS.search(each.name)]
+    wanted = {name.casefold() for name in cameras}
+    for folder in [*sorted(map(lens_folder, named), key=lambda each: each != home / _LENS_FOLDER), home]:
+        if folder != home and (folder / INTRINSICS_NAME).is_file():
+            return f"The lenses in {folder} were not used: give --intrinsics {_quoted(folder / INTRINSICS_NAME)}."
+        with suppress(InputError):  # A folder without pictures.
+            footage = find_footage(folder)
+            # Right beside the targets, a camera's video or single picture shows the targets.
+            if folder != home or any(
+                len(each.paths) > 1 and name.casefold() in wanted for name, each in footage.items()
+            ):
+                command = f"mocap intrinsics {_quoted(folder)} --board SPEC --output {_quoted(home / INTRINSICS_NAME)}"
+                remedy = "give --board SPEC" if folder == home / _LENS_FOLDER else f"first run `{command}`"
+                return (
+                    f"The pictures in {folder} were not used. If they show a board, {remedy}, "
+                    "where SPEC is like chessboard:9x6:25mm."
+                )
+    return ""
+
+
+def _quoted(path: Path) -> str:
+    return shlex.quote(str(path))
 
 
 def calibrate_board(

@@ -60,6 +60,47 @@ def test_missing_intrinsics(run, lab):
     assert "focal length of cam00" in run("calibrate", "--targets", "targets.csv", "--image-size", "1280x960").out
 
 
+@pytest.mark.parametrize(
+    ("picture", "advice"),
+    [
+        ("intrinsics/cam00/{}.png", "give --board SPEC"),
+        ("Checkerboard/cam00/{}.png", "`mocap intrinsics Checkerboard --board SPEC --output intrinsics.toml`"),
+        ("cam00/{}.png", "`mocap intrinsics . --board SPEC"),
+        ("boards/intrinsics.toml", "give --intrinsics boards"),
+    ],
+)
+def test_board_pictures_beside_the_targets_are_pointed_to(run, lab, picture, advice):
+    Path(picture).parent.mkdir(parents=True)
+    for number in (1, 2):
+        Path(picture.format(number)).touch()
+    arguments = "calibrate", "--targets", "targets.csv"
+    assert run(*arguments, "--json")["warnings"] == []
+    Path("intrinsics.toml").unlink()
+    assert advice in run(*arguments, code=1).err
+    figures = run(*arguments, "--image-size", "1280x960", "--json")
+    assert figures["verdict"] != "good"
+    assert advice in figures["warnings"][0]
+    write_targets(Path("targets.csv"), simulate_targets(lab, 5))
+    assert advice in run(*arguments, "--image-size", "1280x960", code=1).err
+
+
+def test_other_pictures_are_not_taken_for_boards(run, lab):
+    Path("intrinsics.toml").unlink()
+    for name in ("intrinsics/notes.txt", "walk01/cam00.mp4", "photos/1.jpg", "photos/2.jpg"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    assert run("calibrate", "--targets", "targets.csv", "--image-size", "1280x960", "--json")["warnings"] == []
+
+
+def test_a_reversed_grid_is_not_good(run, data):
+    targets = data.parent / "cases" / "reversed_grid" / "targets.csv"
+    if not targets.is_file():
+        pytest.skip(f"{targets} is absent")
+    figures = run("calibrate", "--targets", targets, "-o", "c.toml", "--json")
+    assert figures["verdict"] == "fair"
+    assert all(each in figures["warnings"][0] for each in ("symmetric", "off the pattern", "first cam1, cam3"))
+
+
 def test_treadmill_from_board_images_to_a_steady_subject(run, data):
     shutil.copytree(data / "treadmill" / "intrinsics", "intrinsics", copy_function=shutil.copyfile)
     shutil.copyfile(data / "treadmill" / "targets.csv", "targets.csv")
@@ -145,6 +186,8 @@ def test_fifteen_gopros_stand_on_their_floor_marker(data, tmp_path):
     assert gopro_points_rms_px(calibration) <= 0.81
     assert calibration.rig.centres_m[:, 2].min() > 0.1
     assert calibration.checks_mm["targets"] < 5
+    assert not calibration.noisy_cameras
+    assert not any("symmetric" in each for each in calibration.warnings)  # The marker is, but other points settle it.
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, -90])
