@@ -48,10 +48,13 @@ def calibrate_from_targets(targets: Targets, lenses: Mapping[str, KnownLens | tu
     solver = _Solver(known_m, seen, guessed)
     fit = solver.weed(first_poses(names, start, known_m, seen))
     order_warnings, order_notes = judge_order(targets, fit, solver.known_m, solver.seen, solver.kept)
+    if order_warnings or order_notes:  # Then many dropped clicks may be a wrong order, and must not pass for noise.
+        _require_agreement(targets, solver)
     held = fit.model.lenses
     fit = refined_if_clearly_better(fit)
     refined = fit.model.lenses is not held
     fit, noise, noisy = solver.weigh_cameras(fit)
+    _require_agreement(targets, solver)
 
     rejected, warnings = _explain(targets, solver, fit)
     notes = [
@@ -104,7 +107,12 @@ class _Solver:
 
     def __init__(self, known_m: np.ndarray, seen: Observations, guessed: np.ndarray) -> None:
         self.known_m, self.seen, self.guessed = known_m.copy(), seen, guessed
-        self.kept = np.ones(len(seen), bool)
+        self.kept, self.measured = np.ones(len(seen), bool), np.isfinite(known_m[:, 0])
+
+    @property
+    def released(self) -> np.ndarray:
+        """(target,): those whose coordinates are not used."""
+        return self.measured & np.isnan(self.known_m[:, 0])
 
     def fit(self, model: Model, known_m: np.ndarray, kept: np.ndarray, robust_px: float | None = None) -> Fit:
         model, seen, freedom = solvable(model, known_m, self.seen[kept], np.ones(len(self.guessed), bool))
@@ -213,18 +221,22 @@ class _Solver:
         return trial
 
 
-def _explain(targets: Targets, solver: _Solver, fit: Fit) -> tuple[list[str], list[str]]:
-    """The rejected targets, and a sentence on each. Refuses a camera whose clicks are largely wrong."""
-    cameras, names, seen, typed_m = targets.cameras, targets.names, solver.seen, targets.points_m()
-    released = np.isnan(solver.known_m[:, 0]) & ~np.isnan(typed_m[:, 0])
+def _require_agreement(targets: Targets, solver: _Solver) -> None:
+    """Refuses a camera whose clicks are largely wrong."""
+    cameras, names, seen = targets.cameras, targets.names, solver.seen
     for camera, rows in zip(cameras, seen.by_camera(len(cameras)), strict=True):
-        wrong = ~solver.kept[rows] | released[seen.body[rows]]
+        wrong = ~solver.kept[rows] | solver.released[seen.body[rows]]
         if (~wrong).sum() < max(LEAST_TARGETS + wrong.any(), 0.6 * len(wrong)):
             listed = ", ".join(names[body] for body in seen.body[rows][wrong][:10])
             raise InputError(
                 f"too few clicks of camera {camera} agree to trust any: it cannot fit {listed}. "
                 f"Click them again. {_CHECK}"
             )
+
+
+def _explain(targets: Targets, solver: _Solver, fit: Fit) -> tuple[list[str], list[str]]:
+    """The rejected targets, and a sentence on each."""
+    cameras, names, seen, released = targets.cameras, targets.names, solver.seen, solver.released
     warnings = [
         f"The measured targets fit {1 / seen.trust.min():.0f} times worse than the other points, so they set little "
         "but the world's place and scale."

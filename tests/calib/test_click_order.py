@@ -107,3 +107,10 @@ def test_a_lone_symmetry_that_scrambles_the_list_is_a_note_until_cameras_crowd()
     assert remarks(calibration) == calibration.notes != []
     turned = calibrate_from_targets(clicked(TWO_BARS, order=[7, 5, 6, 4, 3, 1, 2, 0]), LENSES)
     assert "Check first cam00, cam02" in turned.warnings[0]
+
+
+@pytest.mark.parametrize("camera", RIG.names)
+def test_a_reversed_list_that_nearly_fits_does_not_pass_for_noise(camera):
+    low_bars_m = TWO_BARS * [1, 1, 0.2]
+    with pytest.raises(InputError, match=f"too few clicks of camera {camera}"):
+        calibrate_from_targets(clicked(low_bars_m, order=range(7, -1, -1), cameras=[camera]), LENSES)
