@@ -85,13 +85,15 @@ def with_clocks(scene: Scene, corrections: Corrections) -> Scene:
 def _with_pictures(scene: Scene, corrections: Corrections) -> Scene:
     """Each camera's 2D poses with the camera that took them, in its calibrated pixels."""
     rig = Rig(tuple(corrections.get(name, Correction()).camera(scene, name) for name in scene.rig.names))
-    detections = dict(scene.detections)
+    detections, sizes_px = dict(scene.detections), dict(scene.stated_sizes_px)
     for camera in rig:
         if (each := corrections.get(camera.name)) and each.changes_pixels:
             found = detections[camera.name]
             blocks = ((frame, each.pixels(keypoints, camera.lens.size_px)) for frame, keypoints in found.blocks())
             detections[camera.name] = Detections.gather(blocks, found.frames)
-    return replace(scene, rig=rig, detections=detections)
+            if camera.name in sizes_px:
+                sizes_px[camera.name] = camera.lens.size_px
+    return replace(scene, rig=rig, detections=detections, stated_sizes_px=sizes_px)
 
 
 def _with_moves(scene: Scene, corrections: Corrections) -> Scene:

@@ -19,8 +19,8 @@ from mocap.formats.scene_toml import SceneSettings, read_scene_settings
 from mocap.formats.skeleton_toml import load_skeleton
 from mocap.formats.timestamps import read_timestamps
 from mocap.formats.video import VideoFacts, read_video_facts
-from mocap.infer.clocks import make_timeline
-from mocap.infer.image_size import fit_image_size, require_size
+from mocap.infer.clocks import make_timeline, with_stated_offsets
+from mocap.infer.image_size import alike, as_stated, require_pixels, require_size
 from mocap.infer.joints import settle_skeleton
 from mocap.infer.unit import settle_scale
 from mocap.recording import Scene
@@ -146,18 +146,19 @@ def read_with_rig(
 
     video_paths = scene_folder.find_videos(folder, names)
     videos = {name: read_video_facts(path) for name, path in video_paths.items()}
-    rig = Rig(
-        tuple(
-            fit_image_size(whole_rig[name], detections[name], _for(name, settings.image_size), paths[name])
-            for name in names
-        )
-    )
+    for name in names:
+        require_pixels(detections[name], paths[name])
+    with located(folder / SETTINGS_NAME):
+        rig, sizes_px = _stated_images(whole_rig.select(names), settings, videos)
     stamps = scene_folder.find_timestamps(folder, whole_rig.names, calibration)
     rates = {name: fps or _for(name, settings.fps) or (HD_FPS if panoptic else None) for name in names}
     with located(folder):
         timeline, notes = make_timeline(
             detections, {name: read_timestamps(stamps[name]) for name in names if name in stamps}, rates, videos
         )
+    offsets_s, offsets_frames = settings.offset_s or {}, settings.offset_frames or {}
+    with located(folder / SETTINGS_NAME):
+        timeline = with_stated_offsets(timeline, offsets_s, offsets_frames)
     if cameras is None and not panoptic and (unused := sorted(set(whole_rig.names) - set(names))):
         notes.append(f"No 2D poses were found for {', '.join(unused)}.")
     notes += [f"Camera {name} saw nobody." for name in names if not len(detections[name])]
@@ -180,11 +181,29 @@ def read_with_rig(
         notes=tuple(notes),
         sources=(calibration, *paths.values(), *(folder / name for name in inputs)),
         spare=tuple(camera for camera in whole_rig if camera.name not in names),
+        stated_sizes_px=sizes_px,
+        stated_clocks=frozenset(names) & {*offsets_s, *offsets_frames},
     )
     with located(folder):
         scene.check_limits()
     unsized = {name: video for name, video in videos.items() if not _for(name, settings.image_size)}
     return SceneFiles(scene, *read_corrections(folder / CORRECTIONS_NAME, whole_rig), unsized)
+
+
+def _stated_images(
+    rig: Rig, settings: SceneSettings, videos: Mapping[str, VideoFacts]
+) -> tuple[Rig, dict[str, tuple[int, int]]]:
+    """The rig with its lenses as stated, and the image sizes that are known. A codec's padding does not count."""
+    cameras, sizes_px = [], {}
+    for calibrated in rig:
+        name = calibrated.name
+        crop_px, stated_px = _for(name, settings.crop), _for(name, settings.image_size)
+        video_px = videos[name].size_px if name in videos else None
+        cameras.append(as_stated(calibrated, crop_px, stated_px, video_px))
+        lens_px = cameras[-1].lens.size_px
+        if size_px := stated_px or video_px or (lens_px if crop_px else None):
+            sizes_px[name] = lens_px if alike(size_px, lens_px) else size_px
+    return Rig(tuple(cameras)), sizes_px
 
 
 def _chosen(folder: Path, paths: Mapping[str, Path], cameras: Iterable[str] | None) -> list[str]:
@@ -201,7 +220,7 @@ def _chosen(folder: Path, paths: Mapping[str, Path], cameras: Iterable[str] | No
 
 def _check_camera_tables(path: Path, settings: SceneSettings, rig: Rig) -> None:
     with located(path):
-        for setting in (settings.fps, settings.image_size):
+        for setting in (settings.fps, settings.image_size, settings.crop, settings.offset_s, settings.offset_frames):
             if isinstance(setting, dict):
                 rig.select(setting)
 

@@ -1,7 +1,7 @@
 """Which instants a scene has, and what each camera saw at them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -69,30 +69,46 @@ class Sampling:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """The numbers and times of a scene's frames, and each camera's sampling of them and own clock by name."""
+    """The numbers and times of a scene's frames, and each camera's sampling of them and own clock by name.
+
+    delays_s: for the cameras that were `delayed`, by how much in each frame.
+    """
 
     frames: np.ndarray
     times_s: np.ndarray
     fps: float
     sampling: Mapping[str, Sampling]
     clocks: Mapping[str, Clock]
+    delays_s: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __getitem__(self, instants: slice) -> "Timeline":
         sampling = {
             name: Sampling(each.nearest[instants], each.other[instants], each.share[instants])
             for name, each in self.sampling.items()
         }
-        return Timeline(self.frames[instants], self.times_s[instants], self.fps, sampling, self.clocks)
+        delays_s = {name: each[instants] for name, each in self.delays_s.items()}
+        return Timeline(self.frames[instants], self.times_s[instants], self.fps, sampling, self.clocks, delays_s)
 
     def rate(self, camera: str) -> float:
         """A camera's own frames a second."""
         return 1 / self.clocks[camera].period_s
 
     def delayed(self, camera: str, delays_s: np.ndarray) -> "Timeline":
-        """With a camera that shows each frame this much later by its own clock."""
-        return replace(
-            self, sampling={**self.sampling, camera: Sampling.of(self.clocks[camera], self.times_s + delays_s)}
-        )
+        """With a camera that shows each frame this much later by its own clock, on top of earlier delays."""
+        delays_s = delays_s + self.delays_s.get(camera, np.zeros(len(self.times_s)))
+        sampling = Sampling.of(self.clocks[camera], self.times_s + delays_s)
+        return replace(self, sampling={**self.sampling, camera: sampling}, delays_s={**self.delays_s, camera: delays_s})
+
+    def set_back(self, camera: str, offset_s: float) -> "Timeline":
+        """With the clock itself put right, of a camera that is known to show everything this much later."""
+        clock = Clock(self.clocks[camera].frames, self.clocks[camera].times_s - offset_s)
+        sampling = Sampling.of(clock, self.times_s + self.delays_s.get(camera, 0.0))
+        return replace(self, sampling={**self.sampling, camera: sampling}, clocks={**self.clocks, camera: clock})
+
+    def own_frames(self, camera: str) -> np.ndarray:
+        """For each frame, the camera's own that is nearest in time; NaN where it took none."""
+        nearest = self.sampling[camera].nearest
+        return np.where(nearest == _NO_FRAME, np.nan, nearest)
 
     @classmethod
     def by_number(cls, frames: Mapping[str, np.ndarray], fps: float) -> "Timeline":

@@ -12,10 +12,17 @@ VERSION = 1
 
 _Rate = Annotated[float, msgspec.Meta(gt=0, le=10_000)]
 _Side = Annotated[int, msgspec.Meta(gt=0, lt=1_000_000)]
+_Margin = Annotated[int, msgspec.Meta(ge=0, lt=1_000_000)]
+_Offset = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
+_BY_CAMERA = {"offset_s": "0.4", "offset_frames": "12", "crop": "[LEFT, TOP, WIDTH, HEIGHT]"}  # With an example.
 
 
 class SceneSettings(msgspec.Struct, frozen=True):
-    """`fps` and `image_size` hold for all cameras, or are tables by camera."""
+    """`fps` and `image_size` hold for all cameras, or are tables by camera.
+
+    offset_s, offset_frames: how much later a camera shows an event; frames are its own.
+    crop: the left, top, width and height of a camera's images, in calibrated pixels.
+    """
 
     fps: _Rate | dict[str, _Rate] | None = None
     skeleton: str | None = None
@@ -23,6 +30,9 @@ class SceneSettings(msgspec.Struct, frozen=True):
     simulated: bool = False
     subject: str | None = None
     version: int = VERSION
+    offset_s: dict[str, _Offset] | None = None
+    offset_frames: dict[str, _Offset] | None = None
+    crop: dict[str, tuple[_Margin, _Margin, _Side, _Side]] | None = None
 
 
 def read_scene_settings(path: Path) -> SceneSettings:
@@ -33,7 +43,13 @@ def read_scene_settings(path: Path) -> SceneSettings:
         known = SceneSettings.__struct_fields__
         if unknown := table.keys() - known:
             raise InputError(f"{min(unknown)!r} is no setting. Use {', '.join(known)}; keep remarks in # comments.")
-        return msgspec.convert(table, SceneSettings, strict=False)
+        for key, example in _BY_CAMERA.items():
+            if not isinstance(table.get(key, {}), dict):
+                raise InputError(f"{key} names no camera. Write it like {key}.cam1 = {example}.")
+        settings = msgspec.convert(table, SceneSettings, strict=False)
+        if twice := set(settings.offset_s or ()) & set(settings.offset_frames or ()):
+            raise InputError(f"camera {min(twice)} has both offset_s and offset_frames. Remove one.")
+        return settings
 
 
 def write_scene_settings(path: Path, settings: SceneSettings) -> None:

@@ -49,6 +49,22 @@ def make_timeline(
     return _by_time(frames, clocks, "video"), ["The cameras' rates differ; their frames 0 are taken as simultaneous."]
 
 
+def with_stated_offsets(
+    timeline: Timeline, offsets_s: Mapping[str, float], offsets_frames: Mapping[str, float]
+) -> Timeline:
+    """Cameras that the timeline lacks are passed over."""
+    for name in timeline.clocks:
+        offset_s = offsets_s.get(name, 0.0) + offsets_frames.get(name, 0.0) / timeline.rate(name)
+        if offset_s:
+            timeline = timeline.set_back(name, offset_s)
+            if np.isnan(timeline.own_frames(name)).all():
+                raise InputError(
+                    f"an offset of {offset_s:g} s puts camera {name} outside the recording. "
+                    "Give seconds as offset_s, and frames as offset_frames."
+                )
+    return timeline
+
+
 def _filled(numbers: np.ndarray) -> np.ndarray:
     """With the frames that a detector left out because they were empty, unless they are far apart."""
     sparse = numbers[-1] - numbers[0] > 1000 * len(numbers)

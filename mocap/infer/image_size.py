@@ -11,54 +11,92 @@ from mocap.errors import InputError
 
 _PADDING = 0.01  # Codecs round 1080 up to 1088.
 
+Size = tuple[int, int]
 
-def fit_image_size(camera: Camera, detections: Detections, stated_px: tuple[int, int] | None, path: Path) -> Camera:
-    """The camera, with its lens rescaled if the scene states another image size."""
-    calibrated_px = camera.lens.size_px
+
+def require_pixels(detections: Detections, path: Path) -> None:
     if len(detections) and np.nanmax(np.abs(detections.sample(100)[..., :2])) <= 1.5:
         raise InputError(
             f"{path}: its coordinates lie within -1 to 1. Write them in pixels (OpenPose: --keypoint_scale 0)."
         )
-    if stated_px is None:
+
+
+def as_stated(
+    camera: Camera, crop_px: tuple[int, int, int, int] | None, stated_px: Size | None, video_px: Size | None
+) -> Camera:
+    """The camera with its lens cropped, and then scaled, as the scene states."""
+    if crop_px:
+        camera = _cropped(camera, crop_px)
+        _require_crop_size(camera, stated_px, video_px)
+    if stated_px is None or alike(stated_px, camera.lens.size_px):
         return camera
-    if not same_shape(stated_px, calibrated_px):
+    if not same_shape(stated_px, camera.lens.size_px):
         raise InputError(
-            f"camera {camera.name}: image_size is {_text(stated_px)} but it was calibrated at {_text(calibrated_px)}. "
-            f"{remedy(camera, stated_px)}"
+            f"camera {camera.name}: image_size is {_text(stated_px)} but it was calibrated at "
+            f"{_text(camera.lens.size_px)}. {remedy(camera, stated_px)}"
         )
-    return camera if alike(stated_px, calibrated_px) else replace(camera, lens=camera.lens.resized(stated_px))
+    return replace(camera, lens=camera.lens.resized(stated_px))
 
 
-def require_size(camera: Camera, video_px: tuple[int, int]) -> None:
+def _cropped(camera: Camera, crop_px: tuple[int, int, int, int]) -> Camera:
+    (left, top, width, height), lens = crop_px, camera.lens
+    if left + width > lens.size_px[0] or top + height > lens.size_px[1]:
+        raise InputError(
+            f"camera {camera.name}: its crop {list(crop_px)} reaches beyond the calibrated {_text(lens.size_px)}. "
+            "Give [left, top, width, height] in calibrated pixels."
+        )
+    cropped_from_pixel = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]])
+    return replace(camera, lens=replace(lens, size_px=(width, height), matrix=cropped_from_pixel @ lens.matrix))
+
+
+def _require_crop_size(cropped: Camera, stated_px: Size | None, video_px: Size | None) -> None:
+    name, size_px = cropped.name, cropped.lens.size_px
+    if stated_px and not same_shape(stated_px, size_px):
+        raise InputError(
+            f"camera {name}: image_size is {_text(stated_px)}, which is not the shape of its crop, {_text(size_px)}. "
+            "Correct either."
+        )
+    fits = same_shape if stated_px else alike
+    if video_px and not fits(video_px, size_px) and not fits(video_px[::-1], size_px):  # The check repairs a turn.
+        scaled = f', or if it was then scaled, add image_size."{name}" = {list(video_px)}'
+        raise InputError(
+            f"camera {name}: its video is {_text(video_px)} but its crop is {_text(size_px)}. "
+            f"Correct the crop{scaled * same_shape(video_px, size_px)}."
+        )
+
+
+def require_size(camera: Camera, video_px: Size, checked: bool = False) -> None:
     if not alike(video_px, camera.lens.size_px):
         raise InputError(
             f"camera {camera.name}: its video is {_text(video_px)} but it was calibrated at "
-            f"{_text(camera.lens.size_px)}. {remedy(camera, video_px)}"
+            f"{_text(camera.lens.size_px)}. {remedy(camera, video_px, checked=checked)}"
         )
 
 
-def remedy(camera: Camera, size_px: tuple[int, int] | None = None, all_cameras: bool = False) -> str:
-    """What to do about images of another size, known or not."""
+def remedy(camera: Camera, size_px: Size | None = None, all_cameras: bool = False, checked: bool = False) -> str:
+    """What to do about images of another size, known or not. Once `checked`, the check is not advised."""
+    crop = f'add crop."{camera.name}" = [LEFT, TOP, WIDTH, HEIGHT] to scene.toml, in calibrated pixels'
+    turn = "give turn_deg in corrections.toml" if checked else "run `mocap check --fix`"
     if size_px and not same_shape(size_px, camera.lens.size_px):
         return (
-            "Images of another shape were turned or cropped. If turned, run `mocap check --fix`, with no image_size in "
-            "scene.toml; if cropped, calibrate in that mode."
+            f"Images of another shape were turned or cropped. If turned, {turn}, with no image_size in scene.toml. "
+            f"If cropped, {crop}."
         )
     key = "image_size" if all_cameras else f'image_size."{camera.name}"'
     size = list(size_px) if size_px else "[WIDTH, HEIGHT]"
     return (
         f"If the images were only scaled, add {key} = {size} to scene.toml. "
-        "`mocap check --fix` finds and repairs a turn too. If they were cropped, calibrate in that mode."
+        f"If they were cropped, {crop}. If they were turned, {turn}."
     )
 
 
-def alike(a: tuple[int, int], b: tuple[int, int]) -> bool:
+def alike(a: Size, b: Size) -> bool:
     return bool((np.abs(np.divide(a, b) - 1) < _PADDING).all())
 
 
-def same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:
+def same_shape(a: Size, b: Size) -> bool:
     return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < _PADDING
 
 
-def _text(size_px: tuple[int, int]) -> str:
+def _text(size_px: Size) -> str:
     return f"{size_px[0]}x{size_px[1]}"
