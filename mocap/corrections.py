@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mocap.camera import Camera, Rig
 from mocap.detections import Detections
 from mocap.recording import Scene
+from mocap.rotations import rodrigues_from_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,32 @@ class Correction:
     def __bool__(self) -> bool:
         return bool(self.belongs_to or self.changes_pixels or self.changes_time or self.moves)
 
+    def pose_at(self, frame: int) -> Move | None:
+        return next((move for move in reversed(self.moves) if move.frame <= frame), None)
+
+    def after(self, frame: int) -> "Correction":
+        """Without the moves up to this frame."""
+        return replace(self, moves=tuple(move for move in self.moves if move.frame > frame))
+
+    def entries(self) -> dict[str, Any]:
+        """As corrections.toml and the poses' provenance have it."""
+        table = {
+            "belongs_to": self.belongs_to,
+            "image_size": self.image_size and list(self.image_size),
+            "turn_deg": 90 * self.quarter_turns,
+            "offset_s": round(float(self.offset_s), 6),
+            "drift": round(float(self.drift), 10),
+            "moves": [
+                {
+                    "frame": int(move.frame),
+                    "rotation": rodrigues_from_matrix(move.rotation).tolist(),
+                    "translation_m": move.translation_m.tolist(),
+                }
+                for move in self.moves
+            ],
+        }
+        return {key: value for key, value in table.items() if value}
+
     def camera(self, scene: Scene, name: str) -> Camera:
         """As calibrated, under the name of the 2D poses."""
         return replace(scene.whole_rig[self.belongs_to or name], name=name)
@@ -60,12 +88,21 @@ class Correction:
             x, y = y, 1 - x
         return np.concatenate([np.stack([x, y], -1) * calibrated_px - 0.5, keypoints[..., 2:]], -1)
 
+    def own_pixels(self, pixels: np.ndarray, calibrated_px: tuple[int, int]) -> np.ndarray:
+        """The inverse of `pixels`, for points (..., 2)."""
+        x, y = np.moveaxis((pixels + 0.5) / calibrated_px, -1, 0)
+        for _ in range(self.quarter_turns):
+            x, y = 1 - y, x
+        return np.stack([x, y], -1) * self.size_px(calibrated_px) - 0.5
+
 
 Corrections = Mapping[str, Correction]
 
 
 def corrected(scene: Scene, corrections: Corrections) -> Scene:
-    return _with_moves(without_moves(scene, corrections), corrections)
+    """On top of any that the scene has had."""
+    made = tuple((name, corrections[name]) for name in scene.rig.names if corrections.get(name))
+    return replace(_with_moves(without_moves(scene, corrections), corrections), repairs=scene.repairs + made)
 
 
 def without_moves(scene: Scene, corrections: Corrections) -> Scene:
@@ -97,9 +134,12 @@ def _with_pictures(scene: Scene, corrections: Corrections) -> Scene:
 
 
 def _with_moves(scene: Scene, corrections: Corrections) -> Scene:
-    moves = [(move, name) for name in scene.rig.names for move in corrections.get(name, Correction()).moves]
-    cameras, rigs = {camera.name: camera for camera in scene.rig}, {}
-    for move, name in sorted(moves, key=lambda each: each[0].frame):
-        cameras[name] = replace(cameras[name], rotation=move.rotation, translation_m=move.translation_m)
-        rigs[move.frame] = Rig(tuple(cameras.values()))
-    return replace(scene, moves=tuple(rigs.items()))
+    own = {name: corrections.get(name, Correction()) for name in scene.rig.names}
+
+    def camera_at(name: str, frame: int) -> Camera:
+        if move := own[name].pose_at(frame):
+            return replace(scene.rig[name], rotation=move.rotation, translation_m=move.translation_m)
+        return (scene.rig if own[name].belongs_to else scene.rig_at(frame))[name]
+
+    frames = {frame for frame, _ in scene.moves} | {move.frame for each in own.values() for move in each.moves}
+    return replace(scene, moves=tuple((f, Rig(tuple(camera_at(name, f) for name in own))) for f in sorted(frames)))

@@ -46,6 +46,7 @@ class Reconstruction:
             "cameras": list(scene.rig.names),
             "fps": scene.timeline.fps,
             "simulated": scene.simulated,
+            "repairs": [{"camera": name, **each.entries()} for name, each in scene.repairs if name in scene.rig.names],
         } | ({"linkage": self.linkage.value} if self.method is Method.THESIS else {})
         with located(scene.name):
             scene.check_limits()
@@ -60,7 +61,8 @@ class Reconstruction:
             if self._full_frames:
                 self.warnings.append(
                     f"People are missing: {self._full_frames} of the frames had more than the {MAX_TRACKS} who can be "
-                    "tracked at once. Raise the detector's threshold, or triangulate groups of cameras with --cameras."
+                    "tracked at once. Raise the detector's threshold, or give `mocap triangulate --cameras` a group "
+                    "of cameras at a time."
                 )
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,9 @@ from mocap.detections import Chunk, Detections, check_limits
 from mocap.errors import InputError
 from mocap.skeleton import Skeleton
 from mocap.timeline import MAX_FRAMES, Timeline
+
+if TYPE_CHECKING:
+    from mocap.corrections import Correction
 
 _CHUNK_KEYPOINTS = 250_000
 
@@ -29,6 +33,8 @@ class Scene:
     spare: the calibration's other cameras, one of which a misnamed file may be from.
     stated_sizes_px: by camera, the size that the images of its `detections` are known to have. No repair changes it.
     stated_clocks: the cameras whose offset in time the user has stated. No repair changes that.
+    repairs: the corrections that it has had, in order, each with its camera.
+    checked: running the check would tell the user nothing new, so no message advises that.
     """
 
     name: str
@@ -44,6 +50,8 @@ class Scene:
     spare: tuple[Camera, ...] = ()
     stated_sizes_px: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     stated_clocks: frozenset[str] = frozenset()
+    repairs: "tuple[tuple[str, Correction], ...]" = ()
+    checked: bool = False
 
     def __post_init__(self) -> None:
         for name in self.rig.names:
@@ -95,6 +103,27 @@ class Scene:
 
     def rig_at(self, frame: int) -> Rig:
         return self.rigs[self.rig_numbers(frame)]
+
+    def project(self, camera: str, points_m: ArrayLike, frames: ArrayLike) -> np.ndarray:
+        """World points (row, ..., 3) to the pixels (row, ..., 2) of the video and 2D poses that bear a camera's name.
+
+        `frames` are the scene's: one for each row, or one for all. Every repair is taken into account.
+        """
+        points_m, size_px = np.asarray(points_m, float), self.rig[camera].lens.size_px
+        numbers = np.broadcast_to(self.rig_numbers(frames), points_m.shape[:-1][:1])
+        pixels = np.full((*points_m.shape[:-1], 2), np.nan)
+        for number, rig in enumerate(self.rigs):
+            pixels[numbers == number] = rig[camera].project(points_m[numbers == number])
+        for name, correction in reversed(self.repairs):
+            if name == camera and correction.changes_pixels:
+                pixels, size_px = correction.own_pixels(pixels, size_px), correction.size_px(size_px)
+        return pixels
+
+    def own_frames(self, camera: str, frames: ArrayLike) -> np.ndarray:
+        """The camera's frames that are nearest in time to these of the scene; NaN where it has none."""
+        numbers, own = self.timeline.frames, self.timeline.own_frames(self.rig[camera].name)
+        instants = np.searchsorted(numbers, frames).clip(max=len(numbers) - 1)
+        return np.where(numbers[instants] == frames, own[instants], np.nan)
 
     def clip(self, instants: slice) -> "Scene":
         """A stretch of the recording, by position in the timeline."""
