@@ -49,7 +49,7 @@ def export_poses(
     folder, format, somebody = Path(folder), chosen(Format, format), np.flatnonzero(poses.present.any(1))
     poses = poses if len(somebody) == len(poses) else poses[somebody]
     if not len(poses):
-        raise InputError("there is nobody to export. Check --person and --frames.")
+        raise InputError("there is nobody to export. Check which person and frames were chosen.")
     if format in (Format.CSV, Format.JSON, Format.PLY):
         path = folder / f"{name}.{format}"
         refuse_overwrite(path, inputs)

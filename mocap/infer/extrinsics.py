@@ -53,7 +53,7 @@ def require_convention(scene: Scene) -> None:
         raise InputError(
             f"{_BEHIND if _mostly_behind(scene, sample) else 'the cameras disagree'}. The keypoints would fit if the "
             f"calibration had {' or '.join(fitting)}. Convert it to {_WANTED}, or calibrate again. "
-            "If it is right, run `mocap check` on the scene: swapped files can look the same."
+            f"{_if_right(scene)}"
         )
 
 
@@ -64,8 +64,13 @@ def blame_extrinsics(scene: Scene) -> None:
     if _mostly_behind(scene, sample) and subject_size(scene.rig, scene.skeleton, sample)[1] < _SOUND:
         raise InputError(
             f"{_BEHIND}. The calibration may be mirrored or inverted: it must have {_WANTED}. Calibrate again, as "
-            "with `mocap calibrate --people`. If it is right, run `mocap check` on the scene for swapped files."
+            f"with `mocap calibrate --people`. {_if_right(scene)}"
         )
+
+
+def _if_right(scene: Scene) -> str:
+    remedy = "see that each file bears its camera's name" if scene.checked else "run `mocap check` on the scene"
+    return f"If it is right, {remedy}: swapped files can look the same."
 
 
 def _mostly_behind(scene: Scene, sample: Chunk) -> bool:

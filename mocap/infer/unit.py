@@ -22,7 +22,7 @@ def settle_scale(scene: Scene, in_metres: bool, corrections: Corrections) -> Sce
 
     They are measured with the corrections, but the scene that is returned still lacks those.
     """
-    seen = without_moves(scene, corrections)
+    seen = replace(without_moves(scene, corrections), checked=True)  # The check too would be refused here.
     size, support = subject_size(seen.rig, scene.skeleton, shared_sample(seen))
     human, tall = len(rulers(scene.skeleton)[0]) > 0, f"people come out {size * HEIGHT_M:.4g}"
     units = ("m",) if in_metres else ("m", "cm", "mm")

@@ -21,12 +21,11 @@ _FACTORS = (1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2)
 _TRIAL_FRAMES, _MOST_SUSPECTS = 60, 3
 _FAIR_MM, _HEALTHY = 40.0, 0.3
 _DECISIVE_FOR_ONE, _DECISIVE_FOR_ALL = 0.5, 0.3  # Gains in agreement. One camera is fitted by chance more easily.
-_CAUSES = "Run `mocap check` on the scene: it finds swapped files, moved cameras and cameras out of sync."
 
 
 def judge(scene: Scene, summary: Summary) -> list[str]:
     """Warnings about cameras that disagree. Raises if one has another image size, or if nothing fits."""
-    doubted = [each.camera for each in summary.cameras if each.disagrees]
+    doubted, advice = [each.camera for each in summary.cameras if each.disagrees], _advice(scene)
     most = 2 * len(doubted) > len(scene.rig)
     poor = most and median(np.array([each.residual_mm for each in summary.cameras])) > _FAIR_MM * scene.subject_scale
     if poor or not summary.people:
@@ -38,31 +37,40 @@ def judge(scene: Scene, summary: Summary) -> list[str]:
         camera = scene.rig[names[0]]
         raise InputError(
             f"the keypoints of camera {', '.join(names)} fit an image size of {size_px[0]}x{size_px[1]}, not the "
-            f"calibrated {camera.lens.size_px[0]}x{camera.lens.size_px[1]}. {remedy(camera, size_px, len(names) > 1)}"
+            f"calibrated {camera.lens.size_px[0]}x{camera.lens.size_px[1]}. "
+            f"{remedy(camera, size_px, len(names) > 1, scene.checked)}"
         )
     for name in doubted:
         camera = scene.rig[name]
         if (outside := _share_outside(camera, scene.detections[name])) > _MANY_OUTSIDE:
             raise InputError(
                 f"camera {name} disagrees with the others, and {outside:.0%} of its confident keypoints lie outside "
-                f"its calibrated image size, {camera.lens.size_px[0]}x{camera.lens.size_px[1]}. {remedy(camera)}"
+                f"its calibrated image size, {camera.lens.size_px[0]}x{camera.lens.size_px[1]}. "
+                f"{remedy(camera, checked=scene.checked)}"
             )
     if not summary.people:
-        raise InputError(f"no two of the cameras {', '.join(scene.rig.names)} agree on anybody. {_CAUSES}")
+        raise InputError(f"no two of the cameras {', '.join(scene.rig.names)} agree on anybody. {advice}")
     if poor:
-        raise InputError(f"most cameras disagree ({', '.join(doubted)}), and no pose fits them well. {_CAUSES}")
-    camps = [_about_camps(summary.camps)] if summary.camps else []
+        raise InputError(f"most cameras disagree ({', '.join(doubted)}), and no pose fits them well. {advice}")
+    camps = [_about_camps(summary.camps, advice)] if summary.camps else []
     if most:
-        return [*camps, f"Most cameras ({', '.join(doubted)}) see people whom no other camera confirms. {_CAUSES}"]
+        return [*camps, f"Most cameras ({', '.join(doubted)}) see people whom no other camera confirms. {advice}"]
     how = {True: "disagrees with the others", False: "fits worse than the others at times"}
-    return camps + [f"Camera {c.camera} {how[c.disagrees]}. {_CAUSES}" for c in summary.cameras if c.doubted]
+    return camps + [f"Camera {c.camera} {how[c.disagrees]}. {advice}" for c in summary.cameras if c.doubted]
 
 
-def _about_camps(camps: Sequence[Sequence[str]]) -> str:
+def _advice(scene: Scene) -> str:
+    if not scene.checked:
+        return "Run `mocap check` on the scene, if you have not: it finds swapped files, moved cameras and late ones."
+    subset = "use only the sound cameras with --cameras, " * (len(scene.rig) > 2)
+    return f"State any known offset or crop in scene.toml, {subset}or calibrate again with `mocap calibrate --people`."
+
+
+def _about_camps(camps: Sequence[Sequence[str]], advice: str) -> str:
     count, names = "two" if len(camps) == 2 else len(camps), " against ".join(", ".join(camp) for camp in camps)
     return (
         f"The cameras form {count} camps, {names}. Each sees people where the others see nobody, so people may be "
-        f"counted twice and misplaced. {_CAUSES}"
+        f"counted twice and misplaced. {advice}"
     )
 
 
