@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
+
+from numpy.typing import ArrayLike
 
 from mocap.camera import Rig
 from mocap.corrections import Correction, corrected
 from mocap.errors import InputError, located
 from mocap.formats import scene_folder
 from mocap.formats.calibration import read_rig
-from mocap.formats.corrections_toml import read_corrections, write_corrections
 from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.panoptic import HD_FPS, TRUTH_NAME
 from mocap.formats.poses2d import read_poses2d
@@ -24,52 +25,51 @@ from mocap.infer.image_size import alike, as_stated, require_pixels, require_siz
 from mocap.infer.joints import settle_skeleton
 from mocap.infer.unit import settle_scale
 from mocap.recording import Scene
-
-if TYPE_CHECKING:
-    from mocap.check.findings import Checkup
+from mocap.repairs import Recorded, Repairs
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class SceneFiles:
-    """A scene as its inputs have it, in metres, and the corrections that are stored with it.
+    """A scene as its inputs have it, in metres, and the repairs that are stored for it.
 
-    outdated: cameras whose corrections were made for another calibration.
     videos: those of the cameras whose image size is not stated.
     """
 
+    folder: Path
     scene: Scene
-    corrections: dict[str, Correction]
-    outdated: list[str]
+    repairs: Repairs
     videos: dict[str, VideoFacts]
 
+    @property
+    def corrections(self) -> dict[str, Correction]:
+        return self.repairs.corrections
+
     def corrected(self) -> Scene:
-        scene = corrected(self.scene, self.corrections)
-        if outdated := [name for name in self.outdated if name in scene.rig.names]:
+        scene, repairs = corrected(self.scene, self.corrections), self.repairs
+        if outdated := [name for name in repairs.outdated if name in scene.rig.names]:
             raise InputError(
                 f"{scene.name}: its {CORRECTIONS_NAME} corrects camera {', '.join(outdated)} in another calibration. "
                 "Run `mocap check --fix` again, or remove the file."
             )
         self.require_video_sizes()
-        if changed := [name for name in scene.rig.names if self.corrections.get(name)]:
-            return replace(scene, notes=(*scene.notes, f"{CORRECTIONS_NAME} corrects {', '.join(changed)}."))
-        return scene
-
-    def needs_storing(self, checkup: "Checkup") -> bool:
-        return checkup.has_repairs or bool(self.outdated)
-
-    def store(self, checkup: "Checkup", path: Path) -> None:
-        """Write a check's corrections, if they are new. Cameras that were left out of it keep theirs."""
-        if self.needs_storing(checkup):
-            others = {name: each for name, each in self.corrections.items() if name not in self.scene.rig.names}
-            write_corrections(path, others | checkup.corrections, self.scene.whole_rig)
+        notes = [*scene.notes, *repairs.notes]
+        if changed := [name for name in scene.rig.names if repairs.own.get(name)]:
+            notes.append(f"{CORRECTIONS_NAME} corrects {', '.join(changed)}.")
+        if repairs.environment and repairs.shared:
+            notes.append(f"{repairs.environment.corrections} corrects {', '.join(repairs.shared)}.")
+        if twice := sorted(name for name in scene.stated_clocks if repairs.own.get(name, Correction()).offset_s):
+            notes.append(
+                f"The offset of {', '.join(twice)} is that in {SETTINGS_NAME} plus that in {CORRECTIONS_NAME}."
+            )
+        return replace(scene, notes=tuple(notes))
 
     def require_video_sizes(self) -> None:
         for name, video in self.videos.items():
             correction = self.corrections.get(name, Correction())
             if not correction.changes_pixels and not correction.belongs_to:
-                require_size(self.scene.rig[name], video.size_px)
+                require_size(self.scene.rig[name], video.size_px, self.scene.checked)
 
 
 def load_scene(
@@ -81,15 +81,16 @@ def load_scene(
     fps: float | None = None,
     unit: str | None = None,
     read: Callable[[Path], Poses2D] = read_poses2d,
+    fix: bool = True,
 ) -> Scene:
     """The scene in a folder, with its cameras in order of name and its stored corrections applied.
 
     The arguments override the scene's own files; `unit` is that of the calibration's lengths, and `read` reads
-    one camera's 2D poses.
+    one camera's 2D poses. Without `fix`, no stored correction is used.
     Every file is read and checked here. Long recordings are then kept on disk, not in memory.
     """
     return read_scene(
-        folder, calibration, cameras=cameras, skeleton=skeleton, fps=fps, unit=unit, read=read
+        folder, calibration, cameras=cameras, skeleton=skeleton, fps=fps, unit=unit, read=read, fix=fix
     ).corrected()
 
 
@@ -102,15 +103,21 @@ def read_scene(
     fps: float | None = None,
     unit: str | None = None,
     read: Callable[[Path], Poses2D] = read_poses2d,
+    fix: bool = True,
+    checked: bool = False,
 ) -> SceneFiles:
-    """As `load_scene`, but without applying corrections or refusing what they could mend."""
+    """As `load_scene`, but without applying corrections or refusing what they could mend. See `Scene.checked`."""
     folder = _scene_folder(folder)
     calibration = Path(calibration) if calibration else scene_folder.find_calibration(folder)
     whole_rig, in_metres = read_rig(calibration, unit)
-    files = read_with_rig(folder, whole_rig, calibration, cameras, skeleton, fps, read)
+    files = read_with_rig(folder, whole_rig, calibration, cameras, skeleton, fps, read, fix)
     with located(calibration):
-        scene = settle_scale(files.scene, in_metres, files.corrections)
-    return replace(files, scene=scene)
+        scene = replace(settle_scale(files.scene, in_metres, files.corrections), checked=checked)
+    repairs = files.repairs.in_metres(scene.whole_rig)
+    if fix and (environment := scene_folder.find_environment(folder, calibration)):
+        repairs = repairs.with_shared(environment, scene.name, int(scene.timeline.frames[0]))
+        scene = replace(scene, sources=(*scene.sources, environment.corrections))
+    return replace(files, scene=scene, repairs=repairs)
 
 
 def _scene_folder(folder: Path | str) -> Path:
@@ -128,6 +135,7 @@ def read_with_rig(
     skeleton: str | Path | None = None,
     fps: float | None = None,
     read: Callable[[Path], Poses2D] = read_poses2d,
+    fix: bool = True,
 ) -> SceneFiles:
     """With a rig from the file `calibration`, whose lengths and poses are taken as they are."""
     settings = read_scene_settings(_scene_folder(folder) / SETTINGS_NAME)
@@ -153,9 +161,8 @@ def read_with_rig(
     stamps = scene_folder.find_timestamps(folder, whole_rig.names, calibration)
     rates = {name: fps or _for(name, settings.fps) or (HD_FPS if panoptic else None) for name in names}
     with located(folder):
-        timeline, notes = make_timeline(
-            detections, {name: read_timestamps(stamps[name]) for name in names if name in stamps}, rates, videos
-        )
+        clocks = {name: read_timestamps(stamps[name]) for name in names if name in stamps}
+        timeline, notes = make_timeline(detections, clocks, rates, videos)
     offsets_s, offsets_frames = settings.offset_s or {}, settings.offset_frames or {}
     with located(folder / SETTINGS_NAME):
         timeline = with_stated_offsets(timeline, offsets_s, offsets_frames)
@@ -187,7 +194,18 @@ def read_with_rig(
     with located(folder):
         scene.check_limits()
     unsized = {name: video for name, video in videos.items() if not _for(name, settings.image_size)}
-    return SceneFiles(scene, *read_corrections(folder / CORRECTIONS_NAME, whole_rig), unsized)
+    recorded = {
+        name: Recorded(found[paths[name]].detections, clocks.get(name), _camera_settings(name, settings, scene))
+        for name in names
+    }
+    repairs = Repairs(recorded, whole_rig)
+    return SceneFiles(folder, scene, repairs.with_own(folder / CORRECTIONS_NAME) if fix else repairs, unsized)
+
+
+def _camera_settings(name: str, settings: SceneSettings, scene: Scene) -> tuple[ArrayLike, ...]:
+    """Its frame rate, wherever that is from, and what scene.toml states of it."""
+    tables = settings.crop or {}, settings.offset_s or {}, settings.offset_frames or {}
+    return scene.timeline.rate(name), _for(name, settings.image_size) or (), *(each.get(name, ()) for each in tables)
 
 
 def _stated_images(
@@ -197,7 +215,7 @@ def _stated_images(
     cameras, sizes_px = [], {}
     for calibrated in rig:
         name = calibrated.name
-        crop_px, stated_px = _for(name, settings.crop), _for(name, settings.image_size)
+        crop_px, stated_px = (settings.crop or {}).get(name), _for(name, settings.image_size)
         video_px = videos[name].size_px if name in videos else None
         cameras.append(as_stated(calibrated, crop_px, stated_px, video_px))
         lens_px = cameras[-1].lens.size_px

@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # It brings Numba, which the command imports only once files 
 
 @dataclass(frozen=True)
 class Triangulation:
-    """The arguments of `load_scene` and `Reconstruction`."""
+    """The arguments of `read_scene` and `Reconstruction`."""
 
     method: Method = DEFAULT_METHOD
     calibration: Path | None = None
@@ -32,6 +32,8 @@ class Triangulation:
     skeleton: str | None = None
     fps: float | None = None
     linkage: Linkage = Linkage.AVERAGE
+    fix: bool = True
+    checked: bool = False
 
     def run(
         self,
@@ -42,11 +44,11 @@ class Triangulation:
     ) -> "Report":
         from mocap.formats.poses3d import check_suffix
         from mocap.pipeline import Reconstruction
-        from mocap.scene import load_scene
+        from mocap.scene import read_scene
 
         check_suffix(output)
         require_collected(folder)
-        scene = load_scene(
+        scene = read_scene(
             folder,
             self.calibration,
             cameras=self.cameras,
@@ -54,7 +56,9 @@ class Triangulation:
             fps=self.fps,
             unit=self.unit,
             read=read,
-        )
+            fix=self.fix,
+            checked=self.checked,
+        ).corrected()
         (run := Reconstruction(scene, self.method, self.linkage)).save(output, progress)
         return run.report
 

@@ -1,12 +1,13 @@
 """mocap check"""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mocap.cli.calibrate import announced, toml_path
+from mocap.cli.calibrate import toml_path
 from mocap.cli.options import (
     CalibrationOption,
     CamerasOption,
@@ -37,36 +38,50 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Find cameras that are out of sync, moved, swapped, resized or turned, from the people in view."""
-    from mocap.check.diagnosis import check_scene
+    from mocap.fixing import Fixing
     from mocap.formats.files import refuse_overwrite
     from mocap.formats.scene_folder import CORRECTIONS_NAME
     from mocap.scene import read_scene
+    from mocap.study import Placed, place_cameras
 
     if output and not fix:
         raise InputError("--output says where --fix stores the repairs. Give both, or neither.")
     path = toml_path(output, folder / CORRECTIONS_NAME)
+    read = partial(
+        read_scene, calibration=calibration, cameras=parse_names(cameras), skeleton=skeleton, fps=fps, unit=unit
+    )
     with ticking(f"Checking {folder}") as tick:
-        files = read_scene(folder, calibration, cameras=parse_names(cameras), skeleton=skeleton, fps=fps, unit=unit)
-        refuse_overwrite(path, [each for each in files.scene.sources if each.name != CORRECTIONS_NAME])
-        checkup = check_scene(files.scene, files.corrections, tick)
-    if not as_json:
-        print_checkup(checkup.scene.name, checkup)
-    if written := fix and files.needs_storing(checkup):
-        with announced(path, as_json):
-            files.store(checkup, path)
-    elif checkup.has_repairs and not as_json:
-        print("Run it again with --fix to store these repairs with the scene. The inputs stay as they are.")
+        files, placed = read(folder), Placed()
+        scene, environment = files.scene, files.repairs.environment
+        refuse_overwrite(path, [each for each in scene.sources if each != folder / CORRECTIONS_NAME])
+        fixing = Fixing.of(files, tick, asked=True)
+        if fix and not output and environment and (lead := fixing.lead()):
+            placed = place_cameras(environment, read, {scene.name: lead}, tick)
+            fixing = Fixing.of(read(folder), tick, asked=True) if placed.written else fixing
+    found = placed.told_in(scene.name, fixing.diagnosis())
+    written = [each for each in (fixing.store(path) if fix else [], placed.written) if each]
     if as_json:
         print_json(
             {
-                "findings": findings_as_json(checkup),
-                "scene": checkup.scene.name,
-                "simulated": checkup.scene.simulated,
-                "cameras": checkup.cameras,
-                "notes": checkup.notes,
-                "output": path if written else None,
+                "findings": findings_as_json(found),
+                "misfit": found.misfit,
+                "warnings": found.warnings,
+                "scene": scene.name,
+                "simulated": scene.simulated,
+                "cameras": found.cameras,
+                "notes": found.notes,
+                "output": written[0][0] if written else None,
+                "environment_output": placed.written[0] if placed.written else None,
             }
         )
+        return
+    print_checkup(scene.name, found)
+    for file, *backups in written:
+        print(f"Wrote {file}" + "".join(f"; the earlier one is now {each}" for each in backups))
+    if found.misfit:
+        print(f"Warning: {found.misfit}")
+    elif found.has_repairs and not fix:
+        print("Run it again with --fix to store these repairs with the scene. The inputs stay as they are.")
 
 
 def findings_as_json(checkup: "Diagnosis") -> list[dict[str, object]]:
@@ -77,13 +92,16 @@ def findings_as_json(checkup: "Diagnosis") -> list[dict[str, object]]:
 
 
 def print_checkup(name: str, checkup: "Diagnosis") -> None:
-    faults = len(checkup.findings)
-    print(f"{name}: {faults or 'no'} {'camera' if faults < 2 else 'cameras'} at fault")
+    faults = len({each.camera for each in checkup.findings})
+    verdict = f"{faults or 'no'} {'camera' if faults < 2 else 'cameras'} at fault"
+    print(f"{name}: {'the calibration does not fit' if checkup.misfit else verdict}")
     for each in checkup.findings:
         before, after = (number(value, ".1f") for value in (each.residual_before_px, each.residual_after_px))
         print(
-            f"\n{each.camera}: {each.cause}\n  {each.message}\n  Residual {before} px"
-            + f", and {after} px once repaired." * (after != "-")
+            f"\n{each.camera}: {each.cause}{' (suspected, not repaired)' * (not each.repaired)}\n  {each.message}\n"
+            f"  Residual {before} px"
+            + f", and {after} px {'once' if each.repaired else 'if'} repaired."
+            * (after != "-")
         )
     print_table(
         ["camera", "residual px", "late by (frames)", "+-"],
@@ -97,4 +115,4 @@ def print_checkup(name: str, checkup: "Diagnosis") -> None:
             for c in checkup.cameras
         ),
     )
-    print_remarks(["The table has the repairs made."] * bool(faults) + checkup.notes, [])
+    print_remarks(["The table has the proven repairs made."] * bool(faults) + checkup.notes, checkup.warnings)

@@ -49,6 +49,7 @@ def triangulate(
     skeleton: SkeletonOption = None,
     fps: FpsOption = None,
     linkage: LinkageOption = Linkage.AVERAGE,
+    fix: Annotated[bool, typer.Option(help="Use the repairs in corrections.toml.")] = True,
     force: Annotated[
         bool, typer.Option("--force", help="Among many scenes, also redo those that are up to date.")
     ] = False,
@@ -65,7 +66,7 @@ def triangulate(
     paths, single = dict(zip(folders, _outputs(folders, output), strict=True)), len(scenes) == 1 and folders == scenes
     skeleton = str(workers.path(Path(skeleton))) if skeleton and Path(skeleton).is_file() else skeleton
     calibration = calibration and workers.path(calibration)
-    settings = Triangulation(method, calibration, unit, parse_names(cameras), skeleton, fps, linkage)
+    settings = Triangulation(method, calibration, unit, parse_names(cameras), skeleton, fps, linkage, fix)
     here = workers.in_process(len(folders))
 
     def facts(folder: Path, outcome: "tuple[Report, bool]") -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from mocap.errors import InputError
@@ -41,6 +42,29 @@ def find_calibration(folder: Path) -> Path:
             f"{folder}: has no calibration.toml, nor has its parent. Put one there, or give --calibration."
         )
     return found
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The folder whose calibration.toml its scenes share, and the file for corrections of that."""
+
+    folder: Path
+    corrections: Path
+
+
+def find_environment(folder: Path, calibration: Path) -> Environment | None:
+    """The scene's, if it uses that one's calibration. For mirrors by `run --output`, the file is beside those."""
+    parent, link = Path(os.path.normpath(folder / "..")), folder / CALIBRATION_NAME
+    if (parent / CALIBRATION_NAME).resolve() == calibration.resolve():
+        found = Environment(parent, parent / CORRECTIONS_NAME)
+    elif link.is_symlink() and link.resolve() == calibration.resolve():
+        source = (folder / link.readlink()).parent.resolve()
+        found = Environment(source, parent / f"{source.name}.{CORRECTIONS_NAME}")
+    else:
+        return None
+    holds_it = (found.folder / folder.resolve().name).is_dir() or found.folder == parent
+    is_scene = (found.folder / POSES_FOLDER).is_dir()
+    return found if holds_it and not is_scene and (found.folder / CALIBRATION_NAME).is_file() else None
 
 
 def scenes_among(paths: Iterable[Path]) -> list[Path]:

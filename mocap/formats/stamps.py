@@ -47,6 +47,8 @@ def scene_inputs(folder: Path, calibration: Path) -> set[Path]:
         *folder.glob("*.toml"),
         *(each for name in folders for each in visible_entries(folder / name)),
     }
+    if environment := scene_folder.find_environment(folder, calibration):
+        found.add(environment.corrections)
     if calibration.suffix.lower() in (".yml", ".yaml"):
         from mocap.formats.opencv_yaml import yaml_files
 

@@ -52,11 +52,12 @@ def test_a_turned_video_is_refused_until_it_is_repaired(run, walk):
     assert score(mocap.load_scene("s"), walk[1]).mpjpe_mm == pytest.approx(score(*walk).mpjpe_mm, abs=0.1)
 
 
-def test_files_that_are_renamed_after_a_repair_undo_it(run, walk):
+def test_a_repair_lapses_when_the_files_are_renamed(run, walk):
     write_scene(Path("s"), exchanged(walk[0], "cam01", "cam03"))
     run("check", "s", "--fix")
     write_scene(Path("s"), walk[0])
-    assert [each["belongs_to"] for each in run("check", "s", "--fix", "--json")["findings"]] == ["cam01", "cam03"]
+    assert mocap.load_scene("s").repairs == ()
+    assert run("check", "s", "--fix", "--json")["findings"] == []
     assert read_corrections(Path("s/corrections.toml"), walk[0].rig) == ({}, [])
     assert Path("s/corrections.toml.bak").exists()
 
@@ -65,6 +66,9 @@ def test_poses_do_not_outlive_their_calibration(run, walk):
     write_scene(Path("s"), turned(walk[0], {"cam04": [0, 2, 0]}))
     assert run("check", "s", "--fix", "--json")["findings"][0]["frame"] == 0
     mocap.save_rig(walk[0].rig, "s/calibration.toml")
+    assert "cam04 in corrections.toml have lapsed" in run("triangulate", "s").out
+    stored = Path("s/corrections.toml")
+    stored.write_text(stored.read_text().partition("[cameras.cam04.inputs]")[0])  # As version 1 has it.
     assert "corrects camera cam04 in another calibration" in run("triangulate", "s", code=1).err
     assert run("check", "s", "--fix", "--json")["findings"] == []
     run("triangulate", "s")
@@ -99,7 +103,7 @@ def test_version_1_opens_whole(walk):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "Upgrade mocap"),
+        ("version = 1", "version = 3", "Upgrade mocap"),
         ("offset_s", "offset_frames", r"\[cameras.cam00\].*'offset_frames' is no entry"),
         ("cameras.cam00", "cameras.left", "no camera 'left'"),
         ("turn_deg = 90", "turn_deg = 45", "turn_deg"),
