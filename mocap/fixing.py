@@ -26,7 +26,7 @@ class Fixing:
 
     @classmethod
     def of(cls, files: SceneFiles, tick: Callable[[], None], asked: bool = False) -> "Fixing":
-        return cls(files, diagnosis.check_scene(files.scene, files.corrections, tick), asked)
+        return cls(files, diagnosis.check_scene(files.scene, files.repairs.known, tick), asked)
 
     @property
     def path(self) -> Path:
@@ -45,7 +45,7 @@ class Fixing:
         if self.checkup.misfit or not repairs.environment:
             return None
         suspected = {each.camera for each in self.checkup.findings if self._from_the_start(each)}
-        names = {*suspected, *self._placed_anew, *repairs.shared_lapsed} - self._undone.keys()
+        names = {*suspected, *self._placed_anew, *repairs.shared_lapsed, *repairs.untried} - self._undone.keys()
         if not names or len(scenes_of(repairs.environment)) < 2:
             return None
         owners = {self._found(name).belongs_to or name for name in names}
@@ -92,7 +92,7 @@ class Fixing:
     @property
     def _placed_anew(self) -> list[str]:
         """The cameras that the check is the first to give a pose in the first frame."""
-        known = self.files.corrections
+        known = self.files.repairs.known
         return [
             name
             for name, each in self.checkup.corrections.items()
@@ -119,7 +119,7 @@ class Fixing:
     @property
     def _declined(self) -> dict[str, str]:
         """By camera, why its repair is not made."""
-        shared = self.files.repairs.shared
+        shared = self.files.repairs.shared.keys() - self.files.repairs.untried
         return {
             each.camera: "It keeps the pose that the environment's scenes share. If it stood otherwise in this one, "
             "calibrate this scene with `mocap calibrate --people`."

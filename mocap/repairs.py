@@ -57,6 +57,7 @@ class Repairs:
     own: the scene's corrections that hold. inputs: what those were found from, unless a user wrote them.
     outdated: cameras whose moves or owner, of unknown inputs, were for another calibration.
     shared: the environment's poses that hold. lapsed, shared_lapsed: cameras whose inputs have changed since.
+    untried: those of `shared` whose pose was estimated before this scene was there.
     """
 
     recorded: Mapping[str, Recorded]
@@ -68,6 +69,7 @@ class Repairs:
     environment: Environment | None = None
     shared: dict[str, Move] = field(default_factory=dict)
     shared_lapsed: list[str] = field(default_factory=list)
+    untried: list[str] = field(default_factory=list)
 
     @property
     def corrections(self) -> dict[str, Correction]:
@@ -77,6 +79,12 @@ class Repairs:
             own = self.own.get(name, Correction())
             corrections[name] = replace(own, moves=(move, *own.after(move.frame).moves))
         return corrections
+
+    @property
+    def known(self) -> dict[str, Correction]:
+        """What a check starts from: a pose that is untried here may well be wrong."""
+        shared = {name: move for name, move in self.shared.items() if name not in self.untried}
+        return replace(self, shared=shared).corrections
 
     @property
     def notes(self) -> list[str]:
@@ -115,7 +123,8 @@ class Repairs:
 
     def with_shared(self, environment: Environment, scene: str, first_frame: int) -> "Repairs":
         """A pose that the user gave the scene goes before the environment's."""
-        poses, shared, lapsed = read_shared_poses(environment.corrections, self.calibrated), {}, set()
+        poses = read_shared_poses(environment.corrections, self.calibrated)
+        shared, lapsed, untried = {}, set(), []
         for name, recorded in self.recorded.items():
             own = self.own.get(name, Correction())
             if self.is_users(name) and own.pose_at(first_frame):
@@ -128,7 +137,9 @@ class Repairs:
                     lapsed.add(name)
                 elif same or pose.other_scenes or not pose.calibration:
                     shared[name] = Move(first_frame, matrix_from_rodrigues(pose.rotation), np.array(pose.translation_m))
-        return replace(self, environment=environment, shared=shared, shared_lapsed=sorted(lapsed - shared.keys()))
+                    untried += [name] if pose.calibration and not same else []
+        lapsed -= shared.keys()
+        return replace(self, environment=environment, shared=shared, shared_lapsed=sorted(lapsed), untried=untried)
 
     def _calibration(self, name: str, correction: Correction) -> str:
         return calibration_digest(self.calibrated[name], self.calibrated[correction.belongs_to or name])

@@ -139,8 +139,8 @@ def _part(files: SceneFiles, lead: Lead | None, tick: Callable[[], None]) -> _Pa
     """None if the calibration does not fit the scene at all."""
     base, repairs, path = files.scene, files.repairs, files.folder / CORRECTIONS_NAME
     if lead:
-        corrections = {**files.corrections, **lead.corrections}
-    elif (checkup := diagnosis.check_scene(base.clip(slice(_CHECKED_FRAMES)), files.corrections, tick)).misfit:
+        corrections = {**repairs.known, **lead.corrections}
+    elif (checkup := diagnosis.check_scene(base.clip(slice(_CHECKED_FRAMES)), repairs.known, tick)).misfit:
         return None
     else:
         corrections = checkup.corrections
