@@ -126,6 +126,18 @@ def test_output_holds_the_environments_repair(run, trials):
     assert (Path("again/lab.corrections.toml").is_symlink(), moves("again/b")) == (True, moves("lab/b"))
 
 
+def test_the_users_own_poses_are_kept(run, trials):
+    write_lab(a=off(trials[0]), b=off(trials[1]))
+    pose = "rotation = [1, -2, 1.4]\ntranslation_m = [0, 0.6, {}]\n"
+    Path("lab/corrections.toml").write_text(text := "[[poses]]\ncamera = 'cam02'\n" + pose.format(5))
+    Path("lab/b/corrections.toml").write_text("[[cameras.cam02.moves]]\nframe = 0\n" + pose.format(4))
+    assert [mocap.load_scene(each).rig_at(0)["cam02"].translation_m[2] for each in ("lab/a", "lab/b")] == [5, 4]
+    run("check", "lab/a", "--fix")
+    assert Path("lab/corrections.toml").read_text() == text
+    Path("lab/corrections.toml").write_text(text.replace("cam02", "left"))
+    assert "corrections.toml: [[poses]]: there is no camera 'left'" in run("triangulate", "lab/a", code=1).err
+
+
 def test_a_sound_study_is_not_joined(run, trials, monkeypatch):
     monkeypatch.delattr(study, "place_cameras")
     write_lab(a=trials[0], b=trials[1])
