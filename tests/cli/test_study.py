@@ -8,6 +8,9 @@ import pytest
 
 import mocap
 from mocap import study
+from mocap.check import diagnosis
+from mocap.check.findings import Checkup, Finding
+from mocap.corrections import Correction, Move
 from mocap.simulate.mishaps import bumped, pictured, renumbered
 from mocap.simulate.motion import walking_people
 from mocap.simulate.rig import ring_rig
@@ -136,6 +139,22 @@ def test_the_users_own_poses_are_kept(run, trials):
     assert Path("lab/corrections.toml").read_text() == text
     Path("lab/corrections.toml").write_text(text.replace("cam02", "left"))
     assert "corrections.toml: [[poses]]: there is no camera 'left'" in run("triangulate", "lab/a", code=1).err
+
+
+def test_scenes_of_two_cameras_prove_together_what_each_only_suspects(run, trials, monkeypatch):
+    true = turned(trials[0], {"cam02": TURN_DEG}).rig["cam02"]
+
+    def check_scene(scene, known, tick):
+        joined = len(scene) > len(trials[0])
+        found = {"cam02": Correction(moves=(Move(0, true.rotation, true.translation_m),))} if joined else known
+        findings = [] if known else [Finding("cam02", "moved", "It turned.", 40.0, 5.0, {"frame": 0}, joined)]
+        return Checkup(findings, [], [], None, found, scene)
+
+    monkeypatch.setattr(diagnosis, "check_scene", check_scene)
+    write_lab(a=trials[0], b=off(trials[1]), c=off(trials[2]))
+    run("run", "lab", "--cameras", "cam00,cam02", "--jobs", 1)
+    assert_one_true_pose(trials, "lab/b", "lab/c")
+    assert moves("lab/a") == []
 
 
 def test_a_sound_study_is_not_joined(run, trials, monkeypatch):
