@@ -127,7 +127,13 @@ class Reference:
         rows = []
         for part in follow(scene, MotionClock(scene)):
             found = part.tracks.take(np.flatnonzero(part.tracks.score > 0))
-            rows.append((part.chunk.times_s[found.instant], found.points_m[:, : scene.skeleton.body_joints], found.serial))
+            rows.append(
+                (
+                    part.chunk.times_s[found.instant],
+                    found.points_m[:, : scene.skeleton.body_joints].astype(np.float32),
+                    found.serial,
+                )
+            )
         times_s, points_m, serial = map(np.concatenate, zip(*rows, strict=True))
         return cls(scene, times_s, _as_lanes(points_m), serial, np.zeros((0, 3)))
 

@@ -18,11 +18,16 @@ _LEAST_JOINTS = 6
 _SHIFTED = 0.015  # The gain in agreement for which a camera is believed to have left its place, not only turned.
 
 
-def adjusted(camera: Camera, sample: Sample, reference: Reference) -> Camera:
-    """The best pose near this one: turned on the spot, unless shifting it too is clearly better."""
+def turned_on_the_spot(camera: Camera, sample: Sample, reference: Reference) -> Camera:
     sample = sample.thinned(_SAMPLED)
     for gate_m in (_WIDE_M, _WIDE_M / 2, GATE_M):
         camera = _turned(camera, *reference.pairs(sample, sample.rays(camera), gate_m))
+    return camera
+
+
+def adjusted(camera: Camera, sample: Sample, reference: Reference) -> Camera:
+    """The best pose near this one: turned on the spot, unless shifting it too is clearly better."""
+    camera, sample = turned_on_the_spot(camera, sample, reference), sample.thinned(_SAMPLED)
     shifted = _shifted(camera, sample, reference, (_WIDE_M / 2, GATE_M))
     return shifted if _clearly_better(shifted, camera, sample, reference) else camera
 

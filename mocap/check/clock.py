@@ -59,7 +59,9 @@ def peaks_s(rays: Rays, reference: Reference) -> list[float]:
     found = []
     for run in runs[:_MOST_PEAKS]:
         near_s = lags_s[run[fits[run].argmax()]] + np.arange(1 - step, step) / timeline.fps
-        found.append(max((reference.agreement(rays.earlier(lag_s)) * prior(lag_s, length_s), float(lag_s)) for lag_s in near_s))
+        found.append(
+            max((reference.agreement(rays.earlier(lag_s)) * prior(lag_s, length_s), float(lag_s)) for lag_s in near_s)
+        )
     return [lag_s for _, lag_s in sorted(found, reverse=True)]
 
 

@@ -19,6 +19,7 @@ from mocap.errors import InputError, located
 from mocap.recording import Scene
 
 _FOLDS = 6  # Of more cameras than this, several are left out at once.
+_LONG_FRAMES = 1000  # So many make up for the noise of people who are triangulated frame by frame, which is quicker.
 _POLISHES = 3
 _AGREES = 0.2  # A camera with less agreement sees other people than the rest.
 _LEAST_SHOWN = 0.03
@@ -50,13 +51,20 @@ class _Verdict:
 
     health: CameraHealth
     possible: bool
-    finding: Finding | None
+    findings: list[Finding]  # What was repaired, and what is suspected beyond that.
 
 
 class _Diagnosis:
     """A search for repairs that begins at `timed`, and their proof."""
 
-    def __init__(self, base: Scene, known: dict[str, Correction], timed: dict[str, Correction], tick: Callable[[], None], doubting: bool) -> None:
+    def __init__(
+        self,
+        base: Scene,
+        known: dict[str, Correction],
+        timed: dict[str, Correction],
+        tick: Callable[[], None],
+        doubting: bool,
+    ) -> None:
         self.base, self.known, self.tick = base, known, tick
         self.trusted, repaired = first_cameras(base, timed, doubting)
         self.now = timed | repaired
@@ -114,7 +122,9 @@ class _Diagnosis:
         for left_out in [*folds, []]:
             if examined := [name for name in names if fold_of.get(name, []) == left_out]:
                 others = scene.select(name for name in trusted if name not in left_out)
-                people = cache(partial(Reference.of_people, others))
+                people = cache(
+                    partial(Reference.of_tracked if len(others) > _LONG_FRAMES else Reference.of_people, others)
+                )
                 for name in examined:
                     self.tick()
                     yield Examination(self.base, scene, name, now[name], people, self.shown)
@@ -231,12 +241,10 @@ class _Diagnosis:
 
     def _verdict(self, each: Examination) -> _Verdict:
         name = each.name
-        finding = self._described(each, self.known[name])
-        if name in self.suspicions:
-            finding = self.suspicions[name]
-        elif each.is_possible and (each.agreement < _AGREES or name in self.poor):
-            finding = unexplained(each)
-        return _Verdict(CameraHealth.of(each), each.is_possible, finding)
+        repair, left = self._described(each, self.known[name]), self.suspicions.get(name)
+        if not left and each.is_possible and (each.agreement < _AGREES or name in self.poor):
+            left = unexplained(each, len(self.now))
+        return _Verdict(CameraHealth.of(each), each.is_possible, [found for found in (repair, left) if found])
 
     def _misfit(self) -> str | None:
         """Why no result can be trusted, if the cameras that fit poorly are no minority."""
@@ -244,7 +252,7 @@ class _Diagnosis:
             return None
         poor = f"{', '.join(self.poor)} of its {len(self.now)} cameras disagree"
         if all(name in self.suspicions and name not in self.misplacing for name in self.poor):
-            return f"The cameras are out of sync: {poor}, and the motion does not tell the offsets. State them in scene.toml."
+            return f"The cameras are out of sync: {poor}, by offsets that are not certain. State them in scene.toml."
         return (
             f"This calibration does not fit the recording: {poor}, so no sound majority can repair them. "
             f"If images were cropped, state the crops in scene.toml. {CALIBRATE_AGAIN}"
@@ -253,7 +261,7 @@ class _Diagnosis:
     def checkup(self) -> Checkup:
         due, notes = [name for name in self.now if name not in self.verdicts], list(self.base.notes)
         self.verdicts |= {each.name: self._verdict(each) for each in self._examinations(due)}
-        findings = [each.finding for each in self.verdicts.values() if each.finding]
+        findings = [finding for each in self.verdicts.values() for finding in each.findings]
         if misfit := self._misfit():
             findings = [
                 suspicion(each, Objection("Too few cameras are sound."), 1.0) if each.repaired else each

@@ -160,7 +160,8 @@ def _time(before: Examination, after: Examination) -> _Fault:
         return None
     offset, sigma = offset_s * fps, after.timing.sigma_s * fps
     later = "later" if offset > 0 else "earlier"
-    sentence = f"It shows events {abs(offset):.2f}{f' +- {sigma:.2f}' if sigma < abs(offset) else ''} frames {later} than the others"
+    error = f" +- {sigma:.2f}" if sigma < abs(offset) else ""
+    sentence = f"It shows events {abs(offset):.2f}{error} frames {later} than the others"
     sentence += f" at the start, changing by {60 * drift * fps:+.2f} frames a minute." if drift else "."
     return (
         "time_offset",

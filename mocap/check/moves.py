@@ -7,7 +7,7 @@ import numpy as np
 
 from mocap.arrays import median, run_starts
 from mocap.calib.matching import MATCHED, Reference, Sample, significance
-from mocap.calib.placing import adjusted, placed, simplest
+from mocap.calib.placing import adjusted, placed, simplest, turned_on_the_spot
 from mocap.camera import Camera
 from mocap.corrections import Move
 from mocap.rotations import rodrigues_from_matrix
@@ -36,9 +36,9 @@ def find_stand(sample: Sample, now: np.ndarray, cameras: list[Camera], reference
     """The new pose and stretch of time that gain most on the closeness `now`. `cameras` has each row's present pose."""
     best = None
     for rows in _suspects(sample.times_s, now):
-        camera = adjusted(cameras[rows.start], sample[rows], reference)
+        camera = turned_on_the_spot(cameras[rows.start], sample[rows], reference)
         if reference.agreement(sample[rows].thinned(200).rays(camera)) < _TRUSTED:
-            poses = camera, placed(camera, sample[rows], reference)
+            poses = adjusted(camera, sample[rows], reference), placed(camera, sample[rows], reference)
             camera = max(poses, key=lambda each: reference.agreement(sample[rows].thinned(200).rays(each)))
         stand = _dated(camera, sample, now, reference)
         best = stand if not best or stand.gain > best.gain else best

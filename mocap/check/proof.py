@@ -150,12 +150,16 @@ class Trial:
             yield Objection("But scene.toml states its offset. Correct that entry, or remove it.")
         seen = self.examine(self.name, self.now)
         rivals = {lag_s: self._at_lag(lag_s) for lag_s in self._other_lags_s(seen)}
-        if rivals_s := [lag_s for lag_s, (fit, _) in rivals.items() if not self.fit.beats(fit, [self.name], narrowly=True)]:
+        if rivals_s := [
+            lag_s for lag_s, (fit, _) in rivals.items() if not self.fit.beats(fit, [self.name], narrowly=True)
+        ]:
             rivals_s = sorted(own.offset_s - self.known[self.name].offset_s + each for each in rivals_s)
             listed = ", ".join(f"{each * self.base.timeline.rate(self.name):+.0f}" for each in rivals_s)
             reason = f"The motion repeats itself, and {listed} frames fit as well. {state_it}"
             fit, instead = max(rivals.values(), key=lambda each: each[0].mean(self._names))
-            yield Objection(reason, tuple(rivals_s), instead if fit.beats(self.fit, [self.name], narrowly=True) else None)
+            yield Objection(
+                reason, tuple(rivals_s), instead if fit.beats(self.fit, [self.name], narrowly=True) else None
+            )
         if not seen.timing.sigma_s < max(_VAGUEST_FRAMES / fps, _VAGUEST_SHARE * abs(own.offset_s)):
             yield Objection(f"The motion does not tell the offset well enough. {state_it}")
         if len(self._anchors) < 2 or self.fit.residual_m(self.name) > self.unrepaired.residual_m(self.name) * _DECISIVE:
@@ -173,7 +177,8 @@ class Trial:
         """The best fit, to a third of a frame, with the camera about this much later still."""
         own, third_s = self.now[self.name], 1 / (3 * self.base.timeline.fps)
         rivals = [
-            self.now | {self.name: replace(own, offset_s=own.offset_s + lag_s + by_s)} for by_s in (-third_s, 0, third_s)
+            self.now | {self.name: replace(own, offset_s=own.offset_s + lag_s + by_s)}
+            for by_s in (-third_s, 0, third_s)
         ]
         return max(((self._fit(each), each) for each in rivals), key=lambda each: each[0].mean(self._names))
 
