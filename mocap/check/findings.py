@@ -105,10 +105,11 @@ def suspicion(finding: Finding, objection: Objection, fps: float) -> Finding:
     return replace(finding, message=message, details=finding.details | rivals, repaired=False)
 
 
-def unexplained(seen: Examination) -> Finding:
+def unexplained(seen: Examination, cameras: int) -> Finding:
+    remedy = "leave it out with --cameras" if cameras > 2 else "calibrate again, as one of the two may have moved"
     message = (
-        "It does not see the people whom the others see, and no single cause explains that. "
-        "Check that its file is of this recording, and its lens and zoom as calibrated; or leave it out with --cameras."
+        "For much of the time it does not see the people whom the others see, and no single cause explains that. "
+        f"Check that its file is of this recording, and its lens and zoom as calibrated; or {remedy}."
     )
     return Finding(
         seen.name, "unexplained", message, seen.residual_px(seen.scene.timeline.frames[0]), np.nan, {}, False

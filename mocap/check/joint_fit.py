@@ -30,7 +30,8 @@ def judged_instants(instants: np.ndarray) -> np.ndarray:
 class JointFit:
     """`closeness` (camera, instant) is the mean of a camera's best detections: as many as all cameras have then.
 
-    So bystanders hardly count. It is 0 where nobody was triangulated, and NaN where the camera, or all others, detected nobody.
+    So bystanders hardly count. It is 0 where nobody was triangulated, and NaN where the camera detected nobody,
+    or no other did.
     """
 
     names: tuple[str, ...]

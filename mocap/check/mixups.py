@@ -65,11 +65,10 @@ def other_images(now: Correction, scene: Scene, name: str, sample: Sample, exact
         turned_px = np.array(Correction(quarter_turns=turns).size_px(calibrated_px))
         sizes_px = [np.round(turned_px * factor) for factor in (*_SIMPLE, *(() if exact else _ANY))]
         sizes_px += [size if turned_px[0] > turned_px[1] else size[::-1] for size in map(np.array, _COMMON_PX)]
-        if name in scene.stated_sizes_px:
-            stated_px = scene.stated_sizes_px[name]
-            sizes_px = [turned_px if alike(stated_px, tuple(turned_px)) else stated_px] * same_shape(
-                stated_px, tuple(turned_px)
-            )
+        if stated_px := scene.stated_sizes_px.get(name):
+            if not same_shape(stated_px, tuple(turned_px)):
+                continue
+            sizes_px = [turned_px if alike(stated_px, tuple(turned_px)) else np.array(stated_px)]
         for width, height in dict.fromkeys((int(size[0]), int(size[1])) for size in sizes_px):
             if 0.25 < max(reach_px / (width, height)) < 1.1:
                 size_px = None if [width, height] == turned_px.tolist() else (width, height)

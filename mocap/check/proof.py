@@ -13,12 +13,13 @@ from functools import cached_property
 import numpy as np
 
 from mocap.arrays import median
-from mocap.calib.placing import adjusted
+from mocap.calib.matching import MATCHED
+from mocap.calib.placing import adjusted, turned_on_the_spot
 from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.joint_fit import JointFit, judged_instants
 from mocap.check.mixups import contradicts_size
-from mocap.corrections import Correction, corrected
+from mocap.corrections import Correction, Move, corrected
 from mocap.recording import Scene
 
 _LEVEL = 1.6  # A repaired camera's residual may be so many times the sound ones',
@@ -125,7 +126,7 @@ class Trial:
         if not self.fit.residual_m(self.name) < np.fmin(_LEVEL * usual_m + _LEVEL_M, _POOR_M):
             yield Objection(
                 "That would leave it worse than a sound camera, so something else is wrong too. Check its lens and "
-                "zoom, state a crop in scene.toml, or leave it out with --cameras."
+                "zoom, state a crop in scene.toml, or calibrate again."
             )
 
     def _of_file(self) -> Iterator[Objection]:
@@ -141,6 +142,10 @@ class Trial:
                     "Two cameras cannot tell that from a poor calibration. If it is so, state image_size in "
                     f"scene.toml or rename the files. {CALIBRATE_AGAIN.replace('Calibrate', 'Else calibrate')}"
                 )
+        elif self.unrepaired.mean([self.name]) > MATCHED:
+            fit, rival = self._turning(self.name)
+            if not self.fit.beats(fit, self._names):  # A small turn is far commoner than an odd size.
+                yield Objection(f"A turn explains that as well. {_ROAM}", instead=rival)
         yield from self._level()
 
     def _of_time(self) -> Iterator[Objection]:
@@ -192,11 +197,22 @@ class Trial:
             yield Objection(f"The recording does not determine its pose. {_ROAM}")
         # Two cameras agree with each other however they turn within the plane of both and the people.
         for other in self._anchors if len(self._anchors) == 2 else []:
-            remedy = self.examine(other, self._without).moved()
-            rival = self._without | {other: remedy.correction} if remedy else self._without
-            if remedy and not self.fit.beats(fit := self._fit(rival), self._names):
-                reason = f"A move of {other} explains that as well. {_ROAM}"
+            fit, rival = self._turning(other)
+            if not self.fit.beats(fit, self._names):
+                reason = f"A turn of {other} explains that as well. {_ROAM}"
                 yield Objection(reason, instead=rival if fit.beats(self.fit, self._names) else None)
+
+    def _turning(self, name: str) -> tuple[JointFit, dict[str, Correction]]:
+        """The rival explanation that this camera was turned on the spot, from the repair's first frame on."""
+        seen, first = self.examine(name, self._without), int(self.base.timeline.frames[self._instants[0]])
+        sample = seen.sample[seen.sample.frames >= first]
+        camera = turned_on_the_spot(seen.scene.rig_at(first)[name], sample, seen.reference)
+        moves = (
+            *(move for move in seen.now.moves if move.frame < first),
+            Move(first, camera.rotation, camera.translation_m),
+        )
+        rival = self._without | {name: replace(seen.now, moves=moves)}
+        return self._fit(rival), rival
 
     def _holds_on_other_frames(self) -> bool:
         """Two-fold cross-validation of each new pose, on the earlier and the later half of its frames."""

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache, reduce
 
 import numpy as np
@@ -6,8 +7,9 @@ import pytest
 import mocap
 from mocap.simulate.detector import DetectorFaults, simulate_detections
 from mocap.simulate.mishaps import bumped, edited, exchanged, pictured, renumbered
-from mocap.simulate.motion import walking_people
-from tests.helpers import delayed, score, simulated
+from mocap.simulate.motion import treadmill_walker, walking_people
+from tests.helpers import delayed, score, simulated, turned
+from tests.triangulate.scenes import COCO, filmed, poses_of
 
 
 @cache
@@ -163,6 +165,71 @@ def test_a_file_of_another_recording_is_not_repaired():
     other = simulated(4, 2, 10, seed=3)[0].detections["cam01"]
     checkup = mocap.check_scene(edited(healthy()[0], lambda f, k: (other.frame, other.keypoints), ["cam01"]))
     assert (causes(checkup), checkup.corrections) == ({"cam01": "unexplained"}, {})
+
+
+def assert_only_suspected(checkup, words):
+    assert checkup.corrections == {}
+    assert not any(each.repaired for each in checkup.findings)
+    assert words in " ".join([*checkup.warnings, checkup.misfit or ""])
+
+
+def test_three_cameras_of_four_that_were_started_by_hand_in_four_seconds():
+    offsets = {"cam01": -9, "cam02": -22, "cam03": -36}
+    scene = reduce(lambda scene, each: renumbered(scene, *each), offsets.items(), healthy(seconds=4)[0])
+    checkup = mocap.check_scene(scene)
+    assert {each.camera: each.details["offset_frames"] for each in checkup.findings} == pytest.approx(offsets, abs=0.5)
+    assert not checkup.warnings
+
+
+def test_strides_that_cannot_be_told_apart_are_listed_and_none_is_stored():
+    stride_m = treadmill_walker(COCO, 1, 30).points_m
+    stride_m = stride_m - stride_m[:, 11:12] + stride_m[0, 11]
+    checkup = mocap.check_scene(renumbered(filmed(poses_of(np.tile(stride_m, (8, 1, 1))), 3), "cam01", 20))
+    assert_only_suspected(checkup, "The motion repeats itself")
+    details = checkup.findings[0].details
+    assert {20, -10} <= {round(each) for each in [details["offset_frames"], *details["rival_offsets_frames"]]}
+
+
+def test_strides_that_differ_are_told_apart():
+    checkup = mocap.check_scene(renumbered(filmed(treadmill_walker(COCO, 8, 30), noise=0.2), "cam01", 20))
+    assert checkup.corrections["cam01"].offset_s == pytest.approx(20 / 30, abs=0.01)
+
+
+@pytest.mark.parametrize("cameras", [3, 4, 6])
+def test_a_calibration_from_before_all_cameras_were_put_up_again_does_not_fit(cameras):
+    scene, rng = healthy(cameras)[0], np.random.default_rng(cameras)
+    checkup = mocap.check_scene(turned(scene, {name: rng.normal(0, 4, 3) for name in scene.rig.names}))
+    assert_only_suspected(checkup, "calibrate --people")
+    assert "does not fit" in checkup.misfit
+
+
+def test_three_cropped_cameras_do_not_get_the_sound_one_moved():
+    scene = healthy()[0]
+    checkup = mocap.check_scene(edited(scene, lambda f, k: (f, k - [160, 120, 0]), scene.rig.names[1:]))
+    assert_only_suspected(checkup, "does not fit")
+
+
+@pytest.mark.parametrize("name", ["cam00", "cam01"])
+def test_a_bump_of_one_of_two_cameras_is_warned_of_and_not_repaired(name):
+    assert_only_suspected(mocap.check_scene(bumped(healthy(2)[0], name, [4, 0, 0], 120)), "alibrate again")
+
+
+def test_no_repair_contradicts_a_stated_size_or_offset():
+    scene = healthy()[0]
+    sized = replace(pictured(scene, ["cam01"], 0.5), stated_sizes_px={"cam01": (1280, 960)})
+    assert not any(each.changes_pixels for each in mocap.check_scene(sized).corrections.values())
+    timed = replace(renumbered(scene, "cam01", 6), stated_clocks=frozenset(scene.rig.names))
+    assert_only_suspected(mocap.check_scene(timed), "scene.toml states its offset")
+
+
+def test_the_real_treadmill_with_two_cameras_late_starts_and_swapped_files(data):
+    scene = mocap.load_scene(data / "treadmill" / "detected")
+    assert mocap.check_scene(scene.select(["cam01", "cam03"])).corrections == {}
+    cut = {"cam02": -18, "cam03": -30, "cam04": -24}
+    checkup = mocap.check_scene(reduce(lambda scene, each: renumbered(scene, *each), cut.items(), scene))
+    assert {name: 60 * each.offset_s for name, each in checkup.corrections.items()} == pytest.approx(cut, abs=0.5)
+    checkup = mocap.check_scene(exchanged(scene, "cam03", "cam04"))
+    assert {name: each.belongs_to for name, each in checkup.corrections.items()} == {"cam03": "cam04", "cam04": "cam03"}
 
 
 def test_a_camera_that_sees_nobody_is_noted():
