@@ -215,8 +215,10 @@ class _Diagnosis:
             trial, objection = failed
             if objection.instead and changes_of_mind:
                 self.now, changes_of_mind = objection.instead, changes_of_mind - 1
+                if self.now[trial.name].belongs_to != trial.now[trial.name].belongs_to:
+                    self._search()  # Under its right name, the camera may have a smaller fault too.
                 continue
-            name, without = trial.name, trial.fault.taken(self.now[trial.name], self.known[trial.name])
+            name, without = trial.name, trial.without[trial.name]
             if objection.reason and (finding := self._described(self._examine(name, self.now), without)):
                 self.suspicions.setdefault(name, suspicion(finding, objection, self.base.timeline.rate(name)))
                 if name in self.trusted and len(self.trusted) > 2:

@@ -11,7 +11,7 @@ from mocap.calib.matching import MATCHED, Rays, Reference, Sample, significance
 from mocap.calib.placing import adjusted
 from mocap.camera import Camera
 from mocap.check import clock
-from mocap.check.mixups import best_mixup, owner_at, rays_under
+from mocap.check.mixups import best_mixup, rays_under
 from mocap.check.moves import find_stand, is_real, with_stand
 from mocap.corrections import Correction, Move, with_clocks
 from mocap.recording import Scene
@@ -151,8 +151,6 @@ class Examination:
         ):
             return None
         gain = stand.gain / np.isfinite(self.closeness).sum()
-        if (owner := owner_at(stand.camera, self.base)) and owner != (self.now.belongs_to or self.name):
-            return Remedy(replace(self.now, belongs_to=None if owner == self.name else owner, moves=()), gain)
         moves = with_stand(self.now.moves, stand, sample, cameras, int(scene.timeline.frames[0]))
         return Remedy(replace(self.now, moves=moves), _SIMPLER * gain)
 

@@ -13,12 +13,13 @@ from functools import cached_property
 import numpy as np
 
 from mocap.arrays import median
-from mocap.calib.matching import MATCHED
+from mocap.calib.matching import MATCHED, Reference, Sample
 from mocap.calib.placing import adjusted, turned_on_the_spot
+from mocap.camera import Camera
 from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.joint_fit import JointFit, judged_instants
-from mocap.check.mixups import contradicts_size
+from mocap.check.mixups import contradicts_size, owner_at
 from mocap.corrections import Correction, Move, corrected
 from mocap.recording import Scene
 
@@ -91,11 +92,13 @@ class Trial:
 
     @cached_property
     def unrepaired(self) -> JointFit:
-        return self._fit(self._without)
+        return self._fit(self.without)
 
     @cached_property
-    def _without(self) -> dict[str, Correction]:
-        return self.now | {self.name: self.fault.taken(self.now[self.name], self.known[self.name])}
+    def without(self) -> dict[str, Correction]:
+        """A pose is fitted to one file's pixels, and goes with them."""
+        own = self.fault.taken(self.now[self.name], self.known[self.name])
+        return self.now | {self.name: Fault.POSE.taken(own, self.known[self.name]) if self.fault is Fault.FILE else own}
 
     @cached_property
     def _names(self) -> list[str]:
@@ -110,7 +113,7 @@ class Trial:
         """Those that the repair changes."""
         changed = np.ones(len(self.base), bool)
         if self.fault is Fault.POSE:
-            scenes = [corrected(self.base, each) for each in (self.now, self._without)]
+            scenes = [corrected(self.base, each) for each in (self.now, self.without)]
             new, old = (
                 np.array([rig[self.name].rotation for rig in each.rigs])[each.rig_numbers(each.timeline.frames)]
                 for each in scenes
@@ -143,7 +146,7 @@ class Trial:
                     f"scene.toml or rename the files. {CALIBRATE_AGAIN.replace('Calibrate', 'Else calibrate')}"
                 )
         elif self.unrepaired.mean([self.name]) > MATCHED:
-            fit, rival = self._turning(self.name)
+            fit, rival = self._placing(self.name, turned_on_the_spot)
             if not self.fit.beats(fit, self._names):  # A small turn is far commoner than an odd size.
                 yield Objection(f"A turn explains that as well. {_ROAM}", instead=rival)
         yield from self._level()
@@ -188,6 +191,13 @@ class Trial:
         return max(((self._fit(each), each) for each in rivals), key=lambda each: each[0].mean(self._names))
 
     def _of_pose(self) -> Iterator[Objection]:
+        own = self.now[self.name]
+        owner = owner_at(corrected(self.base, self.now).rigs[-1][self.name], self.base)
+        if owner and owner != (own.belongs_to or self.name):
+            swap = replace(own, belongs_to=None if owner == self.name else owner, moves=())
+            yield Objection(
+                f"That is where {owner} stands. Check the files' names.", instead=self.now | {self.name: swap}
+            )
         if len(self._names) == 2:
             yield Objection(f"Two cameras cannot tell which of them moved. {CALIBRATE_AGAIN}")
         if 2 * len(self._anchors) <= len(self._names):
@@ -197,26 +207,28 @@ class Trial:
             yield Objection(f"The recording does not determine its pose. {_ROAM}")
         # Two cameras agree with each other however they turn within the plane of both and the people.
         for other in self._anchors if len(self._anchors) == 2 else []:
-            fit, rival = self._turning(other)
+            fit, rival = self._placing(other, adjusted)
             if not self.fit.beats(fit, self._names):
-                reason = f"A turn of {other} explains that as well. {_ROAM}"
+                reason = f"A move of {other} explains that as well. {_ROAM}"
                 yield Objection(reason, instead=rival if fit.beats(self.fit, self._names) else None)
 
-    def _turning(self, name: str) -> tuple[JointFit, dict[str, Correction]]:
-        """The rival explanation that this camera was turned on the spot, from the repair's first frame on."""
-        seen, first = self.examine(name, self._without), int(self.base.timeline.frames[self._instants[0]])
+    def _placing(
+        self, name: str, fit: Callable[[Camera, Sample, Reference], Camera]
+    ) -> tuple[JointFit, dict[str, Correction]]:
+        """The rival explanation that this camera stood as `fit` finds, from the repair's first frame on."""
+        seen, first = self.examine(name, self.without), int(self.base.timeline.frames[self._instants[0]])
         sample = seen.sample[seen.sample.frames >= first]
-        camera = turned_on_the_spot(seen.scene.rig_at(first)[name], sample, seen.reference)
+        camera = fit(seen.scene.rig_at(first)[name], sample, seen.reference)
         moves = (
             *(move for move in seen.now.moves if move.frame < first),
             Move(first, camera.rotation, camera.translation_m),
         )
-        rival = self._without | {name: replace(seen.now, moves=moves)}
+        rival = self.without | {name: replace(seen.now, moves=moves)}
         return self._fit(rival), rival
 
     def _holds_on_other_frames(self) -> bool:
         """Two-fold cross-validation of each new pose, on the earlier and the later half of its frames."""
-        seen, old_scene = self.examine(self.name, self.now), corrected(self.base, self._without)
+        seen, old_scene = self.examine(self.name, self.now), corrected(self.base, self.without)
         moves, people = self.now[self.name].moves, seen.reference
         for move, end in zip(moves, [*(each.frame for each in moves[1:]), np.inf], strict=True):
             new, old = seen.scene.rig_at(move.frame)[self.name], old_scene.rig_at(move.frame)[self.name]

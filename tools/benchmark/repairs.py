@@ -17,7 +17,7 @@ from mocap.simulate.scene import simulate_scene
 from tools.benchmark.measure import Row, goal
 from tools.benchmark.priors import small_subject
 
-_SEEDS = range(1000, 1300)
+_SEEDS = range(1000, 1312)
 _SMALL = 0.05  # A mouse beside an adult.
 _LOST_MM = 500.0  # The error of a result that is refused, or lacks half its joints.
 _WORSE = 1.05
