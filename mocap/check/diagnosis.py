@@ -12,6 +12,7 @@ from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.findings import CameraHealth, Checkup, Finding, describe, suspicion, unexplained
 from mocap.check.joint_fit import JointFit, judged_instants
+from mocap.check.mixups import owner_at
 from mocap.check.proof import CALIBRATE_AGAIN, Fault, Objection, Trial
 from mocap.check.start import first_cameras, synchronised
 from mocap.corrections import Correction, Corrections, corrected
@@ -78,6 +79,8 @@ class _Diagnosis:
                 "no two cameras see anybody at one time, so none can be checked. Record people in view of several."
             )
         self._search()
+        if self._swap_instead_of_moving():
+            self._search()
         self._prove()
         self._fit = JointFit.of(corrected(base, self.now), judged_instants(base.shared_instants))
         self.poor = [name for name in self.now if self._fit.mean([name]) < _USABLE]
@@ -108,6 +111,20 @@ class _Diagnosis:
             self._polish()
         if self._changed or len(self.trusted) == 2:
             self.verdicts.clear()
+
+    def _swap_instead_of_moving(self) -> bool:
+        """A camera that was moved to where another one stands has that one's file. Returns whether any has."""
+        rig = corrected(self.base, self.now).rigs[-1]
+        owners = {name: owner_at(rig[name], self.base) for name in self.now if self.now[name].moves}
+        swaps = {
+            name: None if owner == name else owner
+            for name, owner in owners.items()
+            if owner and owner != (self.now[name].belongs_to or name)
+        }
+        for name in self.now if swaps else []:  # Every pose was fitted with those files in the wrong place.
+            own = Fault.POSE.taken(self.now[name], self.known[name])
+            self.now[name] = replace(own, belongs_to=swaps[name], moves=()) if name in swaps else own
+        return bool(swaps)
 
     @property
     def _changed(self) -> bool:
@@ -215,8 +232,6 @@ class _Diagnosis:
             trial, objection = failed
             if objection.instead and changes_of_mind:
                 self.now, changes_of_mind = objection.instead, changes_of_mind - 1
-                if self.now[trial.name].belongs_to != trial.now[trial.name].belongs_to:
-                    self._search()  # Under its right name, the camera may have a smaller fault too.
                 continue
             name, without = trial.name, trial.without[trial.name]
             if objection.reason and (finding := self._described(self._examine(name, self.now), without)):

@@ -58,13 +58,17 @@ def other_owners(now: Correction, scene: Scene, name: str) -> Iterator[Correctio
 
 
 def other_images(now: Correction, scene: Scene, name: str, sample: Sample, exact: bool = False) -> Iterator[Correction]:
-    """Each turn and size of image that the sample's keypoints would fairly fill. Only likely sizes, if `exact`."""
+    """Each turn and size of image that the sample's keypoints would fairly fill.
+
+    If `exact`, only likely sizes of the calibrated shape: a stretched image can pass for a turned camera.
+    """
     calibrated_px = now.camera(scene, name).lens.size_px
     reach_px = np.nanquantile(sample.pixels, 0.9, (0, 1))
     for turns in range(4):
         turned_px = np.array(Correction(quarter_turns=turns).size_px(calibrated_px))
         sizes_px = [np.round(turned_px * factor) for factor in (*_SIMPLE, *(() if exact else _ANY))]
-        sizes_px += [size if turned_px[0] > turned_px[1] else size[::-1] for size in map(np.array, _COMMON_PX)]
+        common_px = [size if turned_px[0] > turned_px[1] else size[::-1] for size in _COMMON_PX]
+        sizes_px += [np.array(size) for size in common_px if not exact or same_shape(size, tuple(turned_px))]
         if stated_px := scene.stated_sizes_px.get(name):
             if not same_shape(stated_px, tuple(turned_px)):
                 continue

@@ -19,7 +19,7 @@ from mocap.camera import Camera
 from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.joint_fit import JointFit, judged_instants
-from mocap.check.mixups import contradicts_size, owner_at
+from mocap.check.mixups import contradicts_size
 from mocap.corrections import Correction, Move, corrected
 from mocap.recording import Scene
 
@@ -124,9 +124,14 @@ class Trial:
     def _fit(self, corrections: dict[str, Correction]) -> JointFit:
         return JointFit.of(corrected(self.base, corrections), self._instants)
 
-    def _level(self) -> Iterator[Objection]:
+    @cached_property
+    def _level_m(self) -> float:
+        """The largest residual that passes for a sound camera's."""
         usual_m = median(np.array([self.fit.residual_m(name) for name in self._anchors]))
-        if not self.fit.residual_m(self.name) < np.fmin(_LEVEL * usual_m + _LEVEL_M, _POOR_M):
+        return float(np.fmin(_LEVEL * usual_m + _LEVEL_M, _POOR_M))
+
+    def _level(self) -> Iterator[Objection]:
+        if not self.fit.residual_m(self.name) < self._level_m:
             yield Objection(
                 "That would leave it worse than a sound camera, so something else is wrong too. Check its lens and "
                 "zoom, state a crop in scene.toml, or calibrate again."
@@ -191,15 +196,13 @@ class Trial:
         return max(((self._fit(each), each) for each in rivals), key=lambda each: each[0].mean(self._names))
 
     def _of_pose(self) -> Iterator[Objection]:
-        own = self.now[self.name]
-        owner = owner_at(corrected(self.base, self.now).rigs[-1][self.name], self.base)
-        if owner and owner != (own.belongs_to or self.name):
-            swap = replace(own, belongs_to=None if owner == self.name else owner, moves=())
-            yield Objection(
-                f"That is where {owner} stands. Check the files' names.", instead=self.now | {self.name: swap}
-            )
         if len(self._names) == 2:
             yield Objection(f"Two cameras cannot tell which of them moved. {CALIBRATE_AGAIN}")
+        if not self.fit.beats(self.unrepaired, [self.name], narrowly=True):
+            yield Objection()  # It only makes up for another camera's fault.
+        # Two cameras place people with their detector's bias, which a sound third one can be moved to follow.
+        if len(self._anchors) == 2 and max(map(self.unrepaired.residual_m, self._names)) < self._level_m:
+            yield Objection()
         if 2 * len(self._anchors) <= len(self._names):
             yield Objection(f"The calibration does not fit: most cameras would need moving. {CALIBRATE_AGAIN}")
         yield from self._level()
