@@ -10,11 +10,12 @@ import numpy as np
 from mocap.calib.matching import MATCHED, Reference
 from mocap.check import clock
 from mocap.check.examine import Examination
-from mocap.check.findings import CameraHealth, Checkup, Finding, describe, suspicion, unexplained
+from mocap.check.findings import CameraHealth, Checkup, Finding, describe, suspicion, turned_pair, unexplained
 from mocap.check.joint_fit import JointFit, judged_instants
 from mocap.check.mixups import owner_at
 from mocap.check.proof import CALIBRATE_AGAIN, Fault, Objection, Trial
 from mocap.check.start import first_cameras, synchronised
+from mocap.check.two_views import evident_turn
 from mocap.corrections import Correction, Corrections, corrected
 from mocap.errors import InputError, located
 from mocap.recording import Scene
@@ -25,6 +26,7 @@ _POLISHES = 3
 _AGREES = 0.2  # A camera with less agreement sees other people than the rest.
 _LEAST_SHOWN = 0.03
 _USABLE = 0.5  # The mean closeness at a residual of 60 mm, or with half of the people matched.
+_MISFIT = "This calibration does not fit the recording"
 
 
 def check_scene(
@@ -271,15 +273,28 @@ class _Diagnosis:
         if all(name in self.suspicions and name not in self.misplacing for name in self.poor):
             return f"The cameras are out of sync: {poor}, by offsets that are not certain. State them in scene.toml."
         return (
-            f"This calibration does not fit the recording: {poor}, so no sound majority can repair them. "
+            f"{_MISFIT}: {poor}, so no sound majority can repair them. "
             f"If images were cropped, state the crops in scene.toml. {CALIBRATE_AGAIN}"
         )
+
+    def _with_the_pairs_turn(self, findings: list[Finding]) -> tuple[list[Finding], str | None]:
+        """The findings, and a misfit. Two cameras' people hide much of a turn, which their epipolar error shows."""
+        pair = corrected(self.base, self.now).select(self.trusted)
+        others = [each for each in findings if each.repaired or each.camera not in self.trusted]
+        if not (turn := evident_turn(pair)) or (others != findings and not turn.explains_all):
+            return findings, None
+        throughout = turn.move.frame == pair.timeline.frames[pair.shared_instants[0]]
+        misfit = f"{_MISFIT}: one of {' and '.join(pair.rig.names)} has turned. {CALIBRATE_AGAIN}"
+        return [*others, turned_pair(turn, pair)], misfit if turn.is_grave and throughout else None
 
     def checkup(self) -> Checkup:
         due, notes = [name for name in self.now if name not in self.verdicts], list(self.base.notes)
         self.verdicts |= {each.name: self._verdict(each) for each in self._examinations(due)}
         findings = [finding for each in self.verdicts.values() for finding in each.findings]
-        if misfit := self._misfit():
+        misfit = self._misfit()
+        if len(self.trusted) == 2 and not misfit:
+            findings, misfit = self._with_the_pairs_turn(findings)
+        if misfit:
             findings = [
                 suspicion(each, Objection("Too few cameras are sound."), 1.0) if each.repaired else each
                 for each in findings
@@ -297,7 +312,7 @@ class _Diagnosis:
                 "A jump in view of all would."
             )
         if len(self.trusted) == 2:
-            notes.append("Two cameras show only some faults: a turn within the plane of both and the people is hidden.")
+            notes.append("Two cameras show only some faults: a small turn or shift within their plane can hide.")
         corrections = {name: each for name, each in self.now.items() if each}
         return Checkup(
             sorted(findings, key=lambda each: each.camera),

@@ -8,7 +8,8 @@ import numpy as np
 from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.moves import turn_deg
-from mocap.check.proof import Objection
+from mocap.check.proof import CALIBRATE_AGAIN, Objection
+from mocap.check.two_views import Turn
 from mocap.corrections import Correction
 from mocap.recording import Scene
 
@@ -114,6 +115,19 @@ def unexplained(seen: Examination, cameras: int) -> Finding:
     return Finding(
         seen.name, "unexplained", message, seen.residual_px(seen.scene.timeline.frames[0]), np.nan, {}, False
     )
+
+
+def turned_pair(turn: Turn, scene: Scene) -> Finding:
+    before_px, after_px = (each * scene.rig[turn.camera].lens.focal_px for each in turn.misses_rad)
+    other = next(name for name in scene.rig.names if name != turn.camera)
+    when = f" by frame {turn.move.frame}" * int(turn.move.frame > scene.timeline.frames[scene.shared_instants[0]])
+    effect_mm = float(f"{1000 * turn.effect_m * scene.subject_scale:.2g}")
+    message = (
+        f"Suspected, and not repaired: it or {other} has turned{when}. Their rays miss by {before_px:.1f} px, where "
+        f"{after_px:.1f} px is possible, and people may be {effect_mm:g} mm off. "
+        f"Two cameras cannot tell which of them moved. {CALIBRATE_AGAIN}"
+    )
+    return Finding(turn.camera, "moved", message, before_px, after_px, {"frame": turn.move.frame}, False)
 
 
 _Fault = tuple[str, str, dict[str, Any]] | None

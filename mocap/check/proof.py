@@ -20,6 +20,7 @@ from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.joint_fit import JointFit, judged_instants
 from mocap.check.mixups import contradicts_size
+from mocap.check.two_views import best_turn
 from mocap.corrections import Correction, Move, corrected
 from mocap.recording import Scene
 
@@ -30,6 +31,7 @@ _DECISIVE = 0.5  # With no third camera, other pixels must at least double the f
 _VAGUEST_FRAMES = 0.5  # The standard error of an offset that is determined,
 _VAGUEST_SHARE = 0.1  # or of a long one, as a share of it.
 _MOST_RIVALS = 4
+_FAR_SHARE = 0.15  # Of the recording: an offset that leaves this much of a camera's frames unjudged.
 _HELD_OUT = 0.6  # The share of a pose's gain that it must keep on the half of the frames that it was not fitted to.
 _SAME_PLACE = 0.35  # Poses from the two halves must be within this share of the shift,
 _SAME_PLACE_M = 0.1  # or this far apart.
@@ -137,10 +139,20 @@ class Trial:
                 "zoom, state a crop in scene.toml, or calibrate again."
             )
 
+    def _turn_of_a_pair(self) -> Iterator[Objection]:
+        """With one camera to go by, the rival explanation that either of the two has turned."""
+        pair = corrected(self.base, self.without).select([self.name, *self._anchors])
+        if len(self._anchors) == 1 and (turn := best_turn(pair, self._instants)):
+            fit = self._fit(self.without | {turn.camera: replace(self.without[turn.camera], moves=(turn.move,))})
+            if not self.fit.beats(fit, self._names, narrowly=True):
+                beaten = len(self._names) == 2 and fit.beats(self.fit, self._names)  # The turn is then reported.
+                yield Objection("" if beaten else f"A turn of a camera explains that as well. {CALIBRATE_AGAIN}")
+
     def _of_file(self) -> Iterator[Objection]:
         if contradicts_size(self.now[self.name], self.base, self.name):
             width, height = self.base.stated_sizes_px[self.name]
             yield Objection(f"But its images are known to be {width}x{height}. Check its lens and zoom.")
+        yield from self._turn_of_a_pair()
         if len(self._anchors) < 2:
             before = self._fit(
                 self.now | {name: Fault.FILE.taken(self.now[name], self.known[name]) for name in self.now}
@@ -161,6 +173,7 @@ class Trial:
         state_it = "State its offset in scene.toml, or record a jump in view of all cameras."
         if self.name in self.base.stated_clocks:
             yield Objection("But scene.toml states its offset. Correct that entry, or remove it.")
+        yield from self._turn_of_a_pair()
         seen = self.examine(self.name, self.now)
         rivals = {lag_s: self._at_lag(lag_s) for lag_s in self._other_lags_s(seen)}
         if rivals_s := [
@@ -175,7 +188,16 @@ class Trial:
             )
         if not seen.timing.sigma_s < max(_VAGUEST_FRAMES / fps, _VAGUEST_SHARE * abs(own.offset_s)):
             yield Objection(f"The motion does not tell the offset well enough. {state_it}")
-        if len(self._anchors) < 2 or self.fit.residual_m(self.name) > self.unrepaired.residual_m(self.name) * _DECISIVE:
+        residual_m = self.fit.residual_m
+        if len(self._anchors) == 2 and max(map(residual_m, self._anchors)) > max(_POOR_M, 2 * residual_m(self.name)):
+            yield Objection(f"But {' and '.join(self._anchors)} disagree too, so nothing confirms it. {state_it}")
+        # Shifted far enough, the frames after a bump fall off the recording's end.
+        far = abs(own.offset_s - self.known[self.name].offset_s) > _FAR_SHARE * np.ptp(self.base.timeline.times_s)
+        if far and len(self._anchors) > 1 and (moved := self.examine(self.name, self.without).moved()):
+            instead = self.without | {self.name: moved.correction}
+            if not self.fit.beats(self._fit(instead), self._names):
+                yield Objection(f"A move explains that as well. {state_it}", instead=instead)
+        if len(self._anchors) < 2 or residual_m(self.name) > self.unrepaired.residual_m(self.name) * _DECISIVE:
             yield from self._level()
 
     def _other_lags_s(self, seen: Examination) -> list[float]:

@@ -214,6 +214,22 @@ def test_a_bump_of_one_of_two_cameras_is_warned_of_and_not_repaired(name):
     assert_only_suspected(mocap.check_scene(bumped(healthy(2)[0], name, [4, 0, 0], 120)), "alibrate again")
 
 
+@pytest.mark.parametrize("degrees", [[0, 4, 0], [0, -8, 0], [2, 0, 0], [7.5, 0, 0], [1, 2, 3]])
+@pytest.mark.parametrize("frame", [0, 150])
+def test_a_turn_of_one_of_two_cameras_is_not_silent_and_passes_for_no_other_fault(degrees, frame):
+    assert_only_suspected(mocap.check_scene(bumped(healthy(2)[0], "cam01", degrees, frame)), "alibrate again")
+
+
+def test_two_cameras_that_put_people_far_off_throughout_do_not_fit():
+    assert "does not fit" in mocap.check_scene(bumped(healthy(2)[0], "cam01", [0, 4, 0], 0)).misfit
+    assert not mocap.check_scene(bumped(healthy(2)[0], "cam01", [0, 4, 0], 150)).misfit
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_sound_cameras_are_not_suspected(seed):
+    assert not mocap.check_scene(simulated(2, 1 + seed % 2, 6, seed=seed)[0]).findings
+
+
 def test_no_repair_contradicts_a_stated_size_or_offset():
     scene = healthy()[0]
     sized = replace(pictured(scene, ["cam01"], 0.5), stated_sizes_px={"cam01": (1280, 960)})
@@ -225,6 +241,7 @@ def test_no_repair_contradicts_a_stated_size_or_offset():
 def test_the_real_treadmill_with_two_cameras_late_starts_and_swapped_files(data):
     scene = mocap.load_scene(data / "treadmill" / "detected")
     assert mocap.check_scene(scene.select(["cam01", "cam03"])).corrections == {}
+    assert mocap.check_scene(scene.select(["cam01", "cam02", "cam04"])).findings == []
     cut = {"cam02": -18, "cam03": -30, "cam04": -24}
     checkup = mocap.check_scene(reduce(lambda scene, each: renumbered(scene, *each), cut.items(), scene))
     assert {name: 60 * each.offset_s for name, each in checkup.corrections.items()} == pytest.approx(cut, abs=0.5)
