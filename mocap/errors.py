@@ -17,3 +17,10 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+def warn(message: str) -> None:
+    """On standard error, unless the caller has set up logging."""
+    import logging
+
+    logging.getLogger("mocap").warning("Warning: %s", message)

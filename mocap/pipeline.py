@@ -11,7 +11,10 @@ import numpy as np
 from mocap import __version__
 from mocap.errors import located
 from mocap.formats.files import refuse_overwrite
-from mocap.formats.poses3d import save_poses
+from mocap.formats.panoptic import TRUTH_NAME
+from mocap.formats.poses3d import require_replaceable, save_poses
+from mocap.formats.provenance import Provenance, keeping_others, write_record
+from mocap.formats.scene_folder import TRUTH_CSV
 from mocap.infer.verdict import judge
 from mocap.methods import DEFAULT_METHOD, Linkage, Method, chosen
 from mocap.poses import Poses
@@ -79,15 +82,28 @@ class Reconstruction:
         )
 
     def save(self, path: Path | str, progress: Progress = unreported) -> None:
-        """Write the poses as they come, never over an input. `progress` is told the frames done, and in all."""
+        """Write the poses as they come, never over an input. `progress` is told the frames done, and in all.
+
+        The scene's files are recorded as their inputs, so that commands notice when those change.
+        """
+        path = Path(path)
+        inputs = [each for each in self.scene.sources if each.name not in (TRUTH_CSV, TRUTH_NAME)]
+        provenance = Provenance.of(path, inputs, method=self.method)
+        self.write(path, progress)
+        write_record(path, provenance, self.report)
+
+    def write(self, path: Path, progress: Progress = unreported) -> None:
+        """As `save`, for a caller that writes the provenance record."""
 
         def parts() -> Iterator[Poses]:
             for part in self:
                 progress(self.frames_done, len(self.scene))
                 yield part
 
-        refuse_overwrite(Path(path), self.scene.sources)
-        save_poses(parts(), path)
+        refuse_overwrite(path, self.scene.sources)
+        require_replaceable(path)
+        with keeping_others(path):
+            save_poses(parts(), path)
 
     def _parts(self, tally: Tally, refiner: Refiner | None) -> Iterator[Poses]:
         found = (

@@ -1,19 +1,21 @@
 """A scene's folder to a file of poses, as one job among many."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from mocap.capture.journal import require_collected
-from mocap.formats import stamps
-from mocap.formats.files import fingerprint, replacing
+from mocap.formats import scene_folder
+from mocap.formats.digests import digest
 from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.poses2d import read_poses2d
-from mocap.formats.scene_folder import find_calibration
+from mocap.formats.provenance import Provenance, up_to_date, write_record
+from mocap.formats.scene_inputs import calibration_files, scene_inputs, stale_inputs
 from mocap.methods import DEFAULT_METHOD, Linkage, Method
 from mocap.progress import Progress, unreported
 
@@ -35,19 +37,60 @@ class Triangulation:
     fix: bool = True
     checked: bool = False
 
+    def inputs(self, folder: Path) -> list[Path]:
+        return scene_inputs(folder, self.calibration, self.skeleton, self.fix)
+
+    def provenance(self, folder: Path, output: Path, digest_of: Callable[[Path], str] = digest) -> Provenance:
+        """Files count by their content, so the settings name none."""
+        calibration = calibration_files(self.calibration or scene_folder.find_calibration(folder))
+        settings = asdict(self) | {
+            "cameras": self.cameras and sorted(set(self.cameras)),
+            "skeleton": self.skeleton and Path(self.skeleton).name,
+            "calibration": " ".join(map(digest_of, calibration)),
+        }
+        del settings["checked"]
+        return Provenance.of_digests(output, {each: digest_of(each) for each in self.inputs(folder)}, **settings)
+
     def run(
         self,
         folder: Path,
         output: Path,
         progress: Progress = unreported,
         read: Callable[[Path], Poses2D] = read_poses2d,
+        provenance: Provenance | None = None,
     ) -> "Report":
         from mocap.formats.poses3d import check_suffix
-        from mocap.pipeline import Reconstruction
-        from mocap.scene import read_scene
 
         check_suffix(output)
         require_collected(folder)
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(lambda: provenance or self.provenance(folder, output))
+            report = self._write(folder, output, progress, read)
+        write_record(output, coming.result(), {"checked": self.checked, **asdict(report)})
+        return report
+
+    def recorded_report(self, output: Path, provenance: Provenance) -> "Report | None":
+        """If the output is up to date. What a warning advises depends on whether the scene was checked."""
+        from mocap.summary import Report
+
+        if record := up_to_date(output, provenance):
+            with suppress(msgspec.ValidationError):
+                report = msgspec.convert(record.report, Report)
+                if not (report.warnings and self.checked and not record.report.get("checked")):
+                    return report
+        return None
+
+    def update(self, folder: Path, output: Path, force: bool, progress: Progress = unreported) -> "tuple[Report, bool]":
+        """And whether the output was up to date."""
+        provenance = self.provenance(folder, output) if folder.is_dir() and not force else None
+        if provenance and (report := self.recorded_report(output, provenance)):
+            return report, True
+        return self.run(folder, output, progress, provenance=provenance), False
+
+    def _write(self, folder: Path, output: Path, progress: Progress, read: Callable[[Path], Poses2D]) -> "Report":
+        from mocap.pipeline import Reconstruction
+        from mocap.scene import read_scene
+
         scene = read_scene(
             folder,
             self.calibration,
@@ -59,24 +102,6 @@ class Triangulation:
             fix=self.fix,
             checked=self.checked,
         ).corrected()
-        (run := Reconstruction(scene, self.method, self.linkage)).save(output, progress)
+        (run := Reconstruction(scene, self.method, self.linkage)).write(output, progress)
+        run.warnings += stale_inputs(folder, self.calibration)
         return run.report
-
-    def update(self, folder: Path, output: Path, force: bool, progress: Progress = unreported) -> "tuple[Report, bool]":
-        """And whether the output was up to date, as a hidden file beside it tells."""
-        from mocap.summary import Report
-
-        if not folder.is_dir():
-            return self.run(folder, output), False
-        inputs = stamps.scene_inputs(folder, self.calibration or find_calibration(folder))
-        inputs |= {path for path in [Path(self.skeleton or "")] if path.is_file()}
-        state = stamps.state(stamps.prints(inputs), replace(self, calibration=None))
-        path = output.with_name(f".{output.name}.stamp")
-        with suppress(OSError, msgspec.DecodeError):
-            *made_from, report = msgspec.msgpack.decode(path.read_bytes(), type=tuple[str, str, Report])
-            if not force and made_from == [state, fingerprint(output)]:
-                return report, True
-        report = self.run(folder, output, progress)
-        with replacing(path) as temporary:
-            temporary.write_bytes(msgspec.msgpack.encode((state, fingerprint(output), report)))  # JSON has no NaN.
-        return report, False

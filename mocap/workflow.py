@@ -1,7 +1,6 @@
 """A scene from wherever it stands to its exports. Each step is done only if what it rests on has changed."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -11,26 +10,30 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from mocap.capture.journal import require_collected
-from mocap.errors import InputError, located
+from mocap.errors import InputError
 from mocap.formats import scene_folder
-from mocap.formats.files import replacing, visible_entries
+from mocap.formats.digests import digest
+from mocap.formats.files import visible_entries
 from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.poses2d import read_poses2d
+from mocap.formats.provenance import Provenance, record_path, up_to_date, write_record
 from mocap.formats.scene_folder import CALIBRATION_NAME, CORRECTIONS_NAME, Environment
-from mocap.formats.stamps import prints, scene_inputs, state
 from mocap.formats.undone import list_path
 from mocap.memory import return_freed_memory
 from mocap.methods import Format, Method
 from mocap.progress import Progress, unreported
+from mocap.triangulation import Triangulation
 
 if TYPE_CHECKING:
     from mocap.detect.choice import ModelChoice
     from mocap.scene import SceneFiles
     from mocap.study import Lead, Placed
 
-STAMPS_NAME = ".mocap-run.json"
+_CHECK_NAME = "mocap check"  # Its record is that of a result without a file.
 
 _Reader = Callable[[Path], Poses2D]
+_Digester = Callable[[Path], str]
+_StepProgress = Callable[[str], Progress]
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,9 @@ class Step:
     lead: "Lead | None" = None
 
 
-class _Done(msgspec.Struct):
-    inputs: str
-    outputs: list[str]
-    warnings: list[str] = []
-    misfit: str | None = None
-
-
-class _Stamps(msgspec.Struct):
-    version: int = 1
-    steps: dict[str, _Done] = {}
+class _Checked(msgspec.Struct):
+    warnings: list[str]
+    misfit: str | None
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ class Workflow:
     def run(
         self,
         folder: Path,
-        progress: Callable[[str], Progress] = lambda step: unreported,
+        progress: _StepProgress = lambda step: unreported,
         placed: "Placed | None" = None,
     ) -> Iterator[Step]:
         """Each step as it ends. `progress` is asked for a step's own as that begins.
@@ -90,45 +86,22 @@ class Workflow:
         calibration = self.calibration or scene_folder.find_calibration(folder)  # Before an hour of detecting.
         if scene_folder.has_videos(folder):
             yield self._detect(folder, calibration, progress("detect"))
-        stamps = _Stamps()
-        with suppress(OSError, msgspec.DecodeError):
-            stamps = stamps if self.force else msgspec.json.decode((folder / STAMPS_NAME).read_bytes(), type=_Stamps)
-        result, corrections = folder / scene_folder.RESULT_NAME, folder / CORRECTIONS_NAME
-        sources, read = scene_inputs(folder, calibration), cache(read_poses2d)
-        given = cache(lambda: prints(sources - {corrections}))  # No step writes these, and they may be gigabytes.
+        read, digest_of_data = cache(read_poses2d), cache(digest)
 
-        def of_scene() -> set[str]:
-            return given() | prints([corrections, list_path(corrections)])
+        def digest_of(path: Path) -> str:
+            """The check writes TOML files. No step writes the others, and they may be gigabytes."""
+            return digest(path) if path.suffix == ".toml" else digest_of_data(path)
 
-        reading = self.unit, self.fix, self.cameras and sorted(self.cameras)
-        steps: dict[str, tuple[Callable[[Progress], tuple[Step, Iterable[Path]]], Callable[[], set[str]], object]] = {
-            "check": (lambda show: self._check(folder, read, show, placed), of_scene, reading),
-            "triangulate": (lambda show: self._triangulate(folder, read, show), of_scene, (reading, self.method)),
-            "export": (lambda show: self._export(folder), lambda: prints([result]), self.formats),
-        }
-        for name, (do, inputs, settings) in steps.items():
-            done = stamps.steps.get(name)
-            if (
-                done
-                and done.inputs == state(inputs(), settings)
-                and all((folder / each).exists() for each in done.outputs)
-            ):
-                step = Step(name, None, done.warnings, done.misfit)
-            else:
-                step, outputs = do(progress(name))
-                if step.lead:
-                    yield step
-                    return
-                if name == "triangulate":  # The export needs the room.
-                    read.cache_clear()
-                    return_freed_memory()
-                made = [os.path.relpath(each, folder) for each in outputs]
-                stamps.steps[name] = _Done(state(inputs(), settings), made, step.warnings, step.misfit)
-                with replacing(folder / STAMPS_NAME) as temporary:
-                    temporary.write_bytes(msgspec.json.encode(stamps))
-            yield step
-            if step.misfit:
-                raise InputError(f"{folder}: {step.misfit}")
+        yield (checked := self._check(folder, read, digest_of, progress, placed))
+        if checked.lead:
+            return
+        if checked.misfit:
+            raise InputError(f"{folder}: {checked.misfit}")
+        triangulated = self._triangulate(folder, read, digest_of, progress)
+        read.cache_clear()  # The export needs the room.
+        return_freed_memory()
+        yield triangulated
+        yield self._export(folder, progress)
 
     def environment(self, folder: Path) -> Environment | None:
         return scene_folder.find_environment(folder, self.calibration or scene_folder.find_calibration(folder))
@@ -159,35 +132,55 @@ class Workflow:
         require_unbroken(outcomes)
         return Step("detect", outcomes if any(each.status == "detected" for each in outcomes) else None)
 
+    @property
+    def _triangulation(self) -> Triangulation:
+        return Triangulation(self.method, self.calibration, self.unit, self.cameras, fix=self.fix, checked=True)
+
     def _check(
-        self, folder: Path, read: _Reader, progress: Progress, placed: "Placed | None"
-    ) -> tuple[Step, list[Path]]:
+        self, folder: Path, read: _Reader, digest_of: _Digester, progress: _StepProgress, placed: "Placed | None"
+    ) -> Step:
+        result = folder / _CHECK_NAME
+
+        def provenance() -> Provenance:
+            inputs = [*self._triangulation.inputs(folder), list_path(folder / CORRECTIONS_NAME)]
+            settings = {"unit": self.unit, "fix": self.fix, "cameras": self.cameras and sorted(set(self.cameras))}
+            return Provenance.of_digests(result, {each: digest_of(each) for each in inputs}, **settings)
+
+        if not self.force and (record := up_to_date(result, provenance())):
+            with suppress(msgspec.ValidationError):
+                earlier = msgspec.convert(record.report, _Checked)
+                return Step("check", None, earlier.warnings, earlier.misfit)
+
         from mocap.fixing import Fixing
 
-        fixing = Fixing.of(self._read(folder, read), lambda: progress(0, None))
+        show = progress("check")
+        fixing = Fixing.of(self._read(folder, read), lambda: show(0, None))
         if self.fix and not placed and (lead := fixing.lead()):
-            return Step("check", lead=lead), []
+            return Step("check", lead=lead)
         found = fixing.diagnosis(None if self.fix else "This is not repaired, because of --no-fix.")
         found = placed.told_in(fixing.files.scene.name, found) if placed else found
-        return Step("check", found, found.warnings, found.misfit, fixing.store() if self.fix else ()), []
+        written = fixing.store() if self.fix else ()
+        write_record(result, provenance(), _Checked(found.warnings, found.misfit))
+        return Step("check", found, found.warnings, found.misfit, written)
 
-    def _triangulate(self, folder: Path, read: _Reader, progress: Progress) -> tuple[Step, list[Path]]:
-        from mocap.triangulation import Triangulation
+    def _triangulate(self, folder: Path, read: _Reader, digest_of: _Digester, progress: _StepProgress) -> Step:
+        job, output = self._triangulation, folder / scene_folder.RESULT_NAME
+        provenance = job.provenance(folder, output, digest_of)
+        if not self.force and (report := job.recorded_report(output, provenance)):
+            return Step("triangulate", None, report.warnings)
+        report = job.run(folder, output, progress("triangulate"), read, provenance)
+        return Step("triangulate", report, report.warnings)
 
-        output = folder / scene_folder.RESULT_NAME
-        job = Triangulation(self.method, self.calibration, self.unit, self.cameras, fix=self.fix, checked=True)
-        report = job.run(folder, output, progress, read)
-        return Step("triangulate", report, report.warnings), [output]
+    def _export(self, folder: Path, progress: _StepProgress) -> Step:
+        from mocap.export.folder import ExportOptions, FolderExport
 
-    def _export(self, folder: Path) -> tuple[Step, list[Path]]:
-        from mocap.export.files import export_poses, remove_others
-        from mocap.formats.poses3d import load_poses
-
-        poses, name, output = load_poses(folder), folder.resolve().name, folder / scene_folder.EXPORT_FOLDER
-        with located(folder):
-            written = [file for each in self.formats for file in export_poses(poses, output, each, name)]
-        remove_others(output, name, written)
-        return Step("export", written), [each.path for each in written]
+        source, output = folder / scene_folder.RESULT_NAME, folder / scene_folder.EXPORT_FOLDER
+        job = FolderExport(source, output, self.formats, ExportOptions())
+        if not self.force and job.is_up_to_date:
+            return Step("export")
+        progress("export")
+        report = job.run()
+        return Step("export", report, report.warnings)
 
 
 def mirrored(folder: Path, into: Path, calibration: Path | None) -> Path:
@@ -198,7 +191,8 @@ def mirrored(folder: Path, into: Path, calibration: Path | None) -> Path:
     require_collected(folder)
     found, poses2d = calibration or scene_folder.find_calibration(folder), folder / scene_folder.POSES_FOLDER
     inputs = [*(folder / name for name in scene_folder.VIDEO_FOLDERS), *set(folder.glob("*.toml")) - {found}]
-    inputs += [*visible_entries(poses2d), *poses2d.glob(".*.stamp")]  # By those, stale poses are known as ours.
+    # By their records, 2D poses are known as ours, and as stale.
+    inputs += [each for entry in visible_entries(poses2d) for each in (entry, record_path(entry))]
     inputs.append(list_path(folder / CORRECTIONS_NAME))
     links = {mirror / each.relative_to(folder): each.resolve() for each in inputs if each.exists()}
     if other := next((link for link, target in links.items() if link.is_symlink() and link.resolve() != target), None):

@@ -8,6 +8,7 @@ from mocap.kit.maths import z_up_from_world
 from radar_pose.align.echoes import Walk, find_echoes
 from radar_pose.align.solve import Alignment, solve
 from radar_pose.formats.radar_toml import load_placement, save_placement, save_radar
+from radar_pose.placement_record import record_placement
 from radar_pose.scenes import RadarScene
 
 _FRAMES = 2400  # Of each capture, at most about.
@@ -34,3 +35,4 @@ def store_alignment(alignment: Alignment, scenes: list[RadarScene], path: Path) 
     names = {scene.name for scene in scenes}
     kept = {name: each for name, each in old.offsets_s.items() if name not in names} if old else {}
     save_placement(replace(alignment.placement, offsets_s=kept | dict(alignment.placement.offsets_s)), path)
+    record_placement(path, [scene.folder for scene in scenes])

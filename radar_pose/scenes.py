@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import mocap
 from mocap import InputError
 from mocap.kit import located
 from mocap.kit.files import JOURNAL_NAME, RESULT_NAME, SETTINGS_NAME, read_scene_settings
+from mocap.kit.provenance import load_current_poses
 from radar_pose.formats.folders import environment_of, find_scenes, scene_of
 from radar_pose.keypoints import thesis_keypoints
 from radar_pose.motion import Motion
@@ -28,7 +28,7 @@ class RadarScene:
     @cached_property
     def motion(self) -> Motion:
         """Of the thesis's keypoints."""
-        poses = mocap.load_poses(self.folder)
+        poses = load_current_poses(self.folder)
         with located(self.folder / RESULT_NAME):
             return Motion(thesis_keypoints(poses))
 

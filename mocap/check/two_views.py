@@ -64,7 +64,8 @@ def evident_turn(scene: Scene) -> Turn | None:
 
 def best_turn(scene: Scene, instants: np.ndarray) -> Turn | None:
     """Of either camera of a scene that has two, from these instants. None if they share too few keypoints."""
-    turns = [_turn(scene, *names, instants) for names in (scene.rig.names, scene.rig.names[::-1])]
+    first, second = scene.rig.names
+    turns = [_turn(scene, first, second, instants), _turn(scene, second, first, instants)]
     return min(filter(None, turns), key=lambda each: each.misses_rad[1], default=None)
 
 

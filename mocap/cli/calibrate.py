@@ -1,6 +1,6 @@
 """mocap intrinsics, and mocap calibrate"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -86,7 +86,8 @@ def calibrate(
             ),
         )
         scale = parse_length(height) if height else None, parse_distance(distance) if distance else None
-        with ticking(f"Placing the cameras of {people}") as tick:
+        inputs = [intrinsics or find_intrinsics(people)]
+        with _reporting_refusal(path, people), ticking(f"Placing the cameras of {people}") as tick:
             calibration = calibrate_people(people, intrinsics, *scale, rough, parse_names(cameras), tick)
     elif people or height or distance or rough or cameras:
         raise InputError(
@@ -95,7 +96,8 @@ def calibrate(
     elif folder and board:
         path = toml_path(output, folder / CALIBRATION_NAME)
         refuse_overwrite(path, filter(None, [intrinsics or find_intrinsics(folder)]))
-        with progress("Finding the board") as show:
+        inputs = [intrinsics or find_intrinsics(folder), targets]
+        with _reporting_refusal(path, folder), progress("Finding the board") as show:
             calibration = calibrate_board(folder, board, intrinsics, floor, targets, show)
     elif targets and not folder:
         path = toml_path(output, targets.parent / CALIBRATION_NAME)
@@ -103,18 +105,20 @@ def calibrate(
         if board and not intrinsics and targets.is_file():
             intrinsics = path.with_name(INTRINSICS_NAME)
             _calibrate_lenses(targets.parent / "intrinsics", board, intrinsics, quiet=as_json)
-        calibration = calibrate_targets(
-            targets, intrinsics, parse_size(image_size), parse_length(wand) if wand else None
-        )
+        inputs = [intrinsics or targets.parent / INTRINSICS_NAME, targets]
+        size_px, wand_m = parse_size(image_size), parse_length(wand) if wand else None
+        with _reporting_refusal(path, targets):
+            calibration = calibrate_targets(targets, intrinsics, size_px, wand_m)
     else:
         raise InputError("give --targets targets.csv, a FOLDER and its --board, or --people SCENE.")
-    write_calibration(calibration, path, quiet=as_json)
+    write_calibration(calibration, path, filter(None, inputs), quiet=as_json)
     if as_json:
         print_json(calibration.figures() | {"output": path, "report": path.with_suffix(".html")})
 
 
-def write_calibration(calibration: "Calibration", path: Path, quiet: bool) -> None:
+def write_calibration(calibration: "Calibration", path: Path, inputs: Iterable[Path], quiet: bool) -> None:
     from mocap.formats.calibration_toml import save_rig
+    from mocap.formats.provenance import Provenance, recording_result, write_record
     from mocap.view.report import save_rig_report
     from mocap.view.wording import camera_table, headline
 
@@ -124,8 +128,23 @@ def write_calibration(calibration: "Calibration", path: Path, quiet: bool) -> No
         print_remarks(calibration.notes, calibration.warnings)
     figures = calibration.figures()
     with announced(path, quiet, path.with_suffix(".html")):
-        save_rig_report(path.with_suffix(".html"), calibration)
+        with recording_result(path.with_suffix(".html")):
+            save_rig_report(path.with_suffix(".html"), calibration)
         save_rig(calibration.rig, path, {key: figures[key] for key in ("verdict", "expected_error_mm", "rms_px")})
+    write_record(path, Provenance.of(path, inputs))
+
+
+@contextmanager
+def _reporting_refusal(path: Path, source: Path) -> Iterator[None]:
+    """An earlier report must not pass for that of a calibration that is refused. A mistyped `source` is no refusal."""
+    try:
+        yield
+    except InputError as error:
+        if source.exists() and path.with_suffix(".html").is_file():
+            from mocap.view.report import save_refusal_report
+
+            save_refusal_report(path, str(error))
+        raise
 
 
 def toml_path(output: Path | None, default: Path) -> Path:
@@ -153,17 +172,19 @@ def announced(path: Path, quiet: bool, *others: Path) -> Iterator[None]:
 def _calibrate_lenses(folder: Path, board: str, path: Path, quiet: bool) -> dict[str, object]:
     from mocap.calibrate import calibrate_lenses
     from mocap.formats.intrinsics import save_lens_fits
+    from mocap.formats.provenance import recording_result
     from mocap.view.report import save_lens_report
     from mocap.view.wording import lens_table, lens_warnings
 
-    with progress("Finding the board") as show:
+    with _reporting_refusal(path, folder), progress("Finding the board") as show:
         fits = calibrate_lenses(folder, board, show)
     if not quiet:
         print(f"{folder}: {len(fits)} {'lens' if len(fits) == 1 else 'lenses'}")
         print_table(*lens_table(fits))
         print_remarks([], lens_warnings(fits))
     with announced(path, quiet, path.with_suffix(".html")):
-        save_lens_report(path.with_suffix(".html"), fits)
+        with recording_result(path.with_suffix(".html")):
+            save_lens_report(path.with_suffix(".html"), fits)
         save_lens_fits(fits, path)
     cameras = [{"camera": name} | fit.figures() for name, fit in fits.items()]
     return {"cameras": cameras, "warnings": lens_warnings(fits), "output": path, "report": path.with_suffix(".html")}

@@ -27,9 +27,11 @@ def board(
 ) -> None:
     """Write a calibration board to print at true scale."""
     from mocap.calib.board import Board
+    from mocap.formats.provenance import recording_result
     from mocap.view.board_print import save_board
 
-    paper = save_board(output, Board.parse(spec), inverted, mirrored)
+    with recording_result(output):
+        paper = save_board(output, Board.parse(spec), inverted, mirrored)
     print(f"Wrote {output}. Print it on {paper} at 100 %, measure a square, and fix it to something flat.")
 
 

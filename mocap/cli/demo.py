@@ -30,6 +30,7 @@ def demo(
     from mocap.simulate.rig import ring_rig
     from mocap.simulate.scene import simulate_scene, write_scene
     from mocap.simulate.targets import simulate_targets
+    from mocap.triangulation import Triangulation
     from mocap.view.drawing import Painter
     from mocap.view.files import save_image
     from mocap.view.stage import Stage
@@ -48,14 +49,15 @@ def demo(
     (output / CALIBRATION_NAME).unlink()  # The true poses must not reach the result.
 
     calibration = mocap.calibrate_targets(output / "targets.csv")
-    write_calibration(calibration, output / CALIBRATION_NAME, quiet=as_json)
+    write_calibration(
+        calibration, output / CALIBRATION_NAME, [output / "targets.csv", output / INTRINSICS_NAME], as_json
+    )
 
-    run = mocap.Reconstruction(mocap.load_scene(output))
-    run.save(output / RESULT_NAME)
+    report, scene = Triangulation().run(output, output / RESULT_NAME), mocap.load_scene(output)
     poses = mocap.load_poses(output)
     score, picture = mocap.score_poses(poses, truth), output / "demo.png"
     title = f"{_PEOPLE} simulated people, {_CAMERAS} cameras: {score.mpjpe_mm:.0f} mm mean joint error"
-    save_image(picture, Painter(Stage(run.scene.name, poses, run.scene, truth=truth)).sheet(len(run.scene) // 2, title))
+    save_image(picture, Painter(Stage(scene.name, poses, scene, truth=truth)).sheet(len(scene) // 2, title))
     if as_json:
         print_json(
             score.figures()
@@ -63,7 +65,7 @@ def demo(
         )
         return
     print()
-    print_summary(run.report)
+    print_summary(report)
     print("Against the simulation's truth:")
     print_score(score)
     print(f"\nWrote the scene to {output} and a picture to {picture}")

@@ -117,13 +117,15 @@ def evaluate(
     from mocap.depth.training.evaluate import evaluate
     from mocap.depth.training.pictures import draw_evaluation
     from mocap.formats.files import check_picture_suffix
+    from mocap.formats.provenance import recording_result
 
     check_picture_suffix(picture)
     with progress("Evaluating") as show:
         found = evaluate(run, source, shared.listed(test), clutter, _hints(*said) if any(said) else None, show)
     figures, names = run.figures() | found.figures(), ", ".join(found.names[:6]) + ", ..." * (len(found.names) > 6)
     title = f"{figures['preset']} on {found.frames:,} frames of {names}{', in simulated rooms' * clutter}"
-    draw_evaluation(found, title, picture)
+    with recording_result(picture):
+        draw_evaluation(found, title, picture)
     if as_json:
         print_json(figures | {"picture": picture})
         return
@@ -177,21 +179,25 @@ def predict(
     run = _load(folder, device)
     from mocap.depth.prediction import default_output, one_recording, predict_footage
     from mocap.formats.files import check_picture_suffix, refuse_overwrite
-    from mocap.formats.poses3d import check_suffix, save_poses
+    from mocap.formats.poses3d import require_replaceable, save_poses
+    from mocap.formats.provenance import Provenance, recording_result
 
     footage = one_recording(source, hints)
-    check_suffix(output := output or default_output(footage[0]))
+    output = output or default_output(footage[0])
     refuse_overwrite(output, footage[0].files)
+    require_replaceable(output)
     if picture:
         check_picture_suffix(picture)
         refuse_overwrite(picture, [footage[0].path])
     with progress("Predicting") as show:
         poses = predict_footage(run, footage, show)
-    save_poses(poses, output)
+    with recording_result(output, Provenance.of(output, [footage[0].path])):
+        save_poses(poses, output)
     if picture:
         from mocap.depth.pictures import draw_poses
 
-        draw_poses(footage, poses, picture)
+        with recording_result(picture):
+            draw_poses(footage, poses, picture)
     frames, found, world = poses.provenance["depth_frames"], len(set(poses.frame)), poses.provenance["world"]
     if as_json:
         counts = {"frames": frames, "frames_with_people": found, "people": len(poses.people), "poses": len(poses)}

@@ -19,9 +19,9 @@ def evaluate(
 ) -> None:
     """Score 3D poses against truth: MPJPE, PCP, recall, identity switches."""
     from mocap.evaluate.metrics import best_lag, error_by_lag, score_poses
-    from mocap.formats.poses3d import load_poses, load_truth
+    from mocap.formats.poses3d import load_current_poses, load_truth
 
-    found, true = load_poses(poses), load_truth(truth)
+    found, true = load_current_poses(poses), load_truth(truth)
     with located(truth):
         score, lags_mm = score_poses(found, true), error_by_lag(found, true)
     simulated = bool(found.provenance.get("simulated"))

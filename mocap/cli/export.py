@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mocap.cli.options import FormatsOption, FramesOption, JsonOption, parse_formats, parse_frames
-from mocap.cli.terminal import print_json, progress
-from mocap.errors import located
+from mocap.cli.terminal import print_json, print_remarks, progress
 
 if TYPE_CHECKING:
     from mocap.export.files import Exported
+    from mocap.export.folder import ExportReport
 
 
 def export(
@@ -31,31 +31,29 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write 3D poses for OpenSim, Blender and other programs."""
-    import numpy as np
-
-    from mocap.export.files import export_poses, remove_others
-    from mocap.formats.poses3d import load_poses
+    from mocap.export.folder import ExportOptions, FolderExport
     from mocap.formats.scene_folder import EXPORT_FOLDER, RESULT_NAME
+    from mocap.formats.scene_inputs import require_current_poses
 
     source = source / RESULT_NAME if source.is_dir() else source
-    chosen, (first, last) = parse_formats(formats), parse_frames(frames)
-    poses = load_poses(source)
-    if person or frames:
-        poses = poses[np.isin(poses.person, person or poses.person) & (poses.frame >= first) & (poses.frame <= last)]
-    name = source.resolve().parent.name if source.name == RESULT_NAME else source.stem
-    folder = output or source.parent / EXPORT_FOLDER
-    with located(source), progress(f"Exporting {source}"):
-        written = [
-            file
-            for each in chosen
-            for file in export_poses(poses, folder, each, name, fill=fill, fps=fps, up=up, inputs=[source])
-        ]
-    if not person:
-        remove_others(folder, name, written)
+    options = ExportOptions(person or None, parse_frames(frames) if frames else None, fill, fps, up)
+    job = FolderExport(source, output or source.parent / EXPORT_FOLDER, parse_formats(formats), options)
+    warnings = require_current_poses(source)
+    with progress(f"Exporting {source}"):
+        report = job.run()
+    report.warnings[:0] = warnings
     if as_json:
-        print_json({"files": written})
+        print_json(report)
     else:
-        print_exported(written)
+        print_export_report(report)
+
+
+def print_export_report(report: "ExportReport") -> None:
+    print_exported(report.files)
+    for path in report.removed:
+        print(f"Removed {path}, which was out of date")
+    if report.warnings:
+        print_remarks([], report.warnings)
 
 
 def print_exported(written: list["Exported"]) -> None:

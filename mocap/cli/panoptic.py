@@ -59,6 +59,7 @@ def evaluate(
     picture = output or (pictures[0] if pictures else Path("panoptic_errors.png") if plot else None)
     if picture:
         from mocap.formats.files import check_picture_suffix
+        from mocap.formats.provenance import recording_result
         from mocap.view.error_plots import save_error_plots
 
         check_picture_suffix(picture)
@@ -78,7 +79,8 @@ def evaluate(
                 with suppress(InputError):  # Too few cameras may find nobody, which leaves no error to draw.
                     scores[other] = Score.pool([each.evaluate(str(other), method, linkage).score for each in opened])
                 show(len(scores), len(counts))
-        save_error_plots(picture, scores, count, title)
+        with recording_result(picture):
+            save_error_plots(picture, scores, count, title)
     published_cameras, published_cm = thesis_column(count)
     if as_json:
         each = [

@@ -12,7 +12,7 @@ import typer
 from mocap.cli.batch import JobsOption, ScenesArgument, SchedulerOption, counted, report_scenes
 from mocap.cli.check import findings_as_json, print_checkup
 from mocap.cli.detect import print_outcomes
-from mocap.cli.export import print_exported
+from mocap.cli.export import print_export_report
 from mocap.cli.options import (
     CalibrationOption,
     CamerasOption,
@@ -187,7 +187,9 @@ def _facts(step: "Step") -> dict[str, Any]:
         return {}
     if step.name == "check":
         return {"findings": findings_as_json(step.result)}
-    return {"files": step.result} if step.name == "export" else step.result.figures()
+    if step.name == "export":
+        return {"files": step.result.files, "removed": step.result.removed}
+    return step.result.figures()
 
 
 def _print(step: "Step", folder: Path) -> None:
@@ -210,5 +212,5 @@ def _print(step: "Step", folder: Path) -> None:
         print_summary(step.result)
         print(f"Wrote {folder / RESULT_NAME}")
     else:
-        print_exported(step.result)
+        print_export_report(step.result)
         print(f"Next: mocap view {folder}")

@@ -28,6 +28,7 @@ def view(
     import numpy as np
 
     from mocap.formats.files import refuse_overwrite
+    from mocap.formats.provenance import recording_result
     from mocap.view.files import SUFFIXES, open_stage, save_view
 
     if output and (output.suffix.lower() not in SUFFIXES or open3d):
@@ -40,7 +41,7 @@ def view(
         raise InputError(f"{source}: has frames {stage.frames[0]} to {stage.frames[-1]}. Give --frames among those.")
     if output:
         refuse_overwrite(output, stage.scene.sources if stage.scene else [])
-        with progress(f"Drawing {output}") as show:
+        with progress(f"Drawing {output}") as show, recording_result(output):
             save_view(stage, output, instants, show)
         print_json({"output": output}) if as_json else print(f"Wrote {output}")
     elif open3d:

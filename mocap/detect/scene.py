@@ -1,13 +1,13 @@
 """All of a scene's videos, into poses2d/."""
 
+import json
 import shutil
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
 
 from mocap.cores import cores
 from mocap.detect.choice import ModelChoice
@@ -16,9 +16,11 @@ from mocap.detect.model import Model
 from mocap.detect.video import detect_video
 from mocap.errors import InputError
 from mocap.formats import scene_folder
-from mocap.formats.files import fingerprint, keeping_old, replacing
+from mocap.formats.digests import digest
+from mocap.formats.files import fingerprint
 from mocap.formats.mmpose import write_mmpose
 from mocap.formats.openpose import write_openpose
+from mocap.formats.provenance import Provenance, is_ours, keeping_others, read_record, remove_result, write_record
 from mocap.formats.video import BrokenVideo, frame_times
 from mocap.methods import Layout, chosen
 from mocap.progress import Progress, unreported
@@ -37,16 +39,6 @@ class Outcome:
     frames: int | None = None
     detections: int | None = None
     error: str | None = None
-
-
-class _Stamp(msgspec.Struct):
-    """What a file of poses was made from, and its own fingerprint, by which it is known as ours."""
-
-    video: str
-    model: str
-    output: str
-    whole: bool
-    version: int = 1
 
 
 class _Stopped(Exception):
@@ -82,34 +74,42 @@ def require_unbroken(outcomes: Iterable[Outcome]) -> None:
         raise InputError(" ".join(errors))
 
 
-def _stamp_path(output: Path) -> Path:
-    return output.with_name(f".{output.name.removesuffix('.json')}.stamp")
+def _hidden(output: Path, suffix: str) -> Path:
+    return output.with_name(f".{output.name.removesuffix('.json')}{suffix}")
 
 
-def _read_stamp(output: Path) -> _Stamp | None:
-    """If the output is still as it was written."""
-    try:
-        stamp = msgspec.json.decode(_stamp_path(output).read_bytes(), type=_Stamp)
-        return stamp if stamp.output == fingerprint(output) else None
-    except (OSError, msgspec.DecodeError):
-        return None
+def _migrate_stamp(output: Path, video: Path) -> None:
+    """Release 0.1.0 kept a stamp in place of a provenance record."""
+    path = _hidden(output, ".stamp")
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stamp = json.loads(path.read_bytes())
+        if stamp["output"] == fingerprint(output):
+            provenance = Provenance.of_digests(output, {video: stamp["video"]}, model=stamp["model"])
+            write_record(output, provenance, {"whole": stamp["whole"]})
+            path.unlink()
+
+
+def _is_current(output: Path, video: Path, choice: ModelChoice | None) -> bool:
+    """Detecting takes long, so its results outlast a new release."""
+    record = read_record(output)
+    return bool(
+        record
+        and record.report == {"whole": True}
+        and list(record.inputs.values()) == [digest(video)]
+        and (not choice or record.settings.get("model") == choice.identity)
+    )
 
 
 def _plan(name: str, video: Path, output: Path, choice: ModelChoice | None, layout: Layout, force: bool) -> Outcome:
     path = output / (name if layout is Layout.OPENPOSE else f"{name}.json")
     for existing in scene_folder.poses2d_of(output, name):
-        stamp = _read_stamp(existing)
-        if not force and not stamp:
+        _migrate_stamp(existing, video)
+        ours = is_ours(existing)
+        if not force and not ours:
             return Outcome(name, video, existing, "kept")
-        if (
-            not force
-            and stamp
-            and stamp.whole
-            and stamp.video == fingerprint(video)
-            and (not choice or stamp.model == choice.identity)
-        ):
+        if not force and _is_current(existing, video, choice):
             return Outcome(name, video, existing, "up to date")
-        if not stamp and (existing != path or existing.is_dir()):
+        if not ours and (existing != path or existing.is_dir()):
             raise InputError(f"{existing}: holds camera {name}'s poses already. Move it away, or give --output.")
     return Outcome(name, video, path, "due")
 
@@ -124,8 +124,8 @@ def _detect_all(due: list[Outcome], choice: ModelChoice, progress: Progress) -> 
     def work(job: Outcome) -> Outcome:
         if not hasattr(models, "own"):
             models.own = make(max(threads // workers, 1))
-        subject = _Stamp(fingerprint(job.video), choice.identity, "", False)
-        journal = Journal(_stamp_path(job.output).with_suffix(".part"), f"{subject.video} {subject.model}")
+        provenance = Provenance.of(job.output, [job.video], model=choice.identity)
+        journal = Journal(_hidden(job.output, ".part"), " ".join([*provenance.inputs.values(), choice.identity]))
 
         def advance() -> None:
             counts[job.camera] = journal.last.end
@@ -138,8 +138,8 @@ def _detect_all(due: list[Outcome], choice: ModelChoice, progress: Progress) -> 
             detect_video(job.video, models.own, journal, advance)
         except BrokenVideo as error:
             kept = f" The {journal.last.end} frames before are kept in {job.output}." * bool(journal.last.end)
-            return _write(job, journal, models.own, subject, f"{error}{kept}")
-        return _write(job, journal, models.own, subject, None)
+            return _write(job, journal, models.own, provenance, f"{error}{kept}")
+        return _write(job, journal, models.own, provenance, None)
 
     with ThreadPoolExecutor(workers) as pool:
         try:
@@ -155,22 +155,20 @@ def _length(video: Path) -> int:
         return 0
 
 
-def _write(job: Outcome, journal: Journal, model: Model, stamp: _Stamp, error: str | None) -> Outcome:
+def _write(job: Outcome, journal: Journal, model: Model, provenance: Provenance, error: str | None) -> Outcome:
     """The journal of a broken video stays, so that a second try does not detect its good frames again."""
     if journal.last.end:
-        ours = [each for each in scene_folder.poses2d_of(job.output.parent, job.camera) if _read_stamp(each)]
+        ours = [each for each in scene_folder.poses2d_of(job.output.parent, job.camera) if is_ours(each)]
         if job.output.suffix != ".json":
             write_openpose(job.output, journal.frames())
-        elif job.output in ours:
-            write_mmpose(job.output, model.skeleton, journal.frames())
         else:
-            with keeping_old(job.output):
+            with keeping_others(job.output):
                 write_mmpose(job.output, model.skeleton, journal.frames())
         for each in set(ours) - {job.output}:  # In the other layout.
-            shutil.rmtree(each) if each.is_dir() else each.unlink()
-        stamp.output, stamp.whole = fingerprint(job.output), not error
-        with replacing(_stamp_path(job.output)) as temporary:
-            temporary.write_bytes(msgspec.json.encode(stamp))
+            if each.is_dir() and not each.is_symlink():
+                shutil.rmtree(each)
+            remove_result(each)
+        write_record(job.output, provenance, {"whole": not error})
     detections = sum(len(people) for _, people in journal.frames())
     if not (error and journal.last.end):
         journal.path.unlink()

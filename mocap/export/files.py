@@ -1,6 +1,5 @@
 """Poses into a folder, as one file or as one for each person."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from mocap.export.c3d import MOST_FRAMES, write_c3d
 from mocap.export.ply import write_ply
 from mocap.export.take import Take, clock_of
 from mocap.export.trc import write_trc
-from mocap.formats.files import refuse_overwrite, replacing, visible_entries
+from mocap.formats.files import refuse_overwrite, replacing
 from mocap.formats.poses3d import save_poses
 from mocap.memory import return_freed_memory
 from mocap.methods import Format, chosen
@@ -73,15 +72,6 @@ def export_poses(
         done.append(Exported(path, format, person, take.first / take.fps))
         return_freed_memory()
     return done
-
-
-def remove_others(folder: Path, name: str, written: Iterable[Exported]) -> None:
-    """An earlier export may have had more people, whose files would pass for part of this one."""
-    paths = {each.path for each in written}
-    for path in visible_entries(folder):
-        ours = re.fullmatch(rf"{re.escape(name)}_person\d+(_part\d+)?", path.stem)
-        if ours and path not in paths and path.suffix in {each.suffix for each in paths}:
-            path.unlink()
 
 
 def _takes(poses: Poses, format: Format, fill: bool, fps: float | None) -> Iterator[tuple[str, int, Take]]:

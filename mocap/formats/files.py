@@ -109,14 +109,14 @@ def frame_number(name: str) -> int:
     return int(found[1] or found[2])
 
 
-def fingerprint(path: Path, whole: bool = False) -> str:
-    """Tells one content from another, whatever its name and date. Unless `whole`, a large file is only sampled."""
+def fingerprint(path: Path) -> str:
+    """Tells one content from another, whatever its name and date. A large file is sampled at 64 places."""
     digest = hashlib.blake2b(digest_size=12)
     for each in filter(Path.is_file, visible_entries(path)) if path.is_dir() else [path]:
         size = each.stat().st_size
         digest.update(b"%d " % size)
         with each.open("rb") as file:
-            for first in range(0, size, max(0 if whole else size // 64, _SAMPLED_BYTES)):
+            for first in range(0, size, max(size // 64, _SAMPLED_BYTES)):
                 file.seek(first)
                 digest.update(file.read(_SAMPLED_BYTES))
     return digest.hexdigest()

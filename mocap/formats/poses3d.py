@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mocap.errors import InputError
+from mocap.errors import InputError, warn
 from mocap.formats.files import reading, replacing
 from mocap.formats.panoptic import find_panoptic_truth, read_panoptic_truth
 from mocap.formats.poses_csv import read_poses_csv, write_poses_csv
 from mocap.formats.poses_h5 import read_poses_h5, write_poses_h5
 from mocap.formats.poses_json import read_poses_json, write_poses_json
+from mocap.formats.provenance import read_record
 from mocap.formats.scene_folder import RESULT_NAME, TRUTH_CSV
+from mocap.formats.scene_inputs import require_current_poses
 from mocap.poses import Poses
 
 _PART_ROWS = 1000
@@ -25,6 +27,17 @@ def check_suffix(path: Path) -> str:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: the suffix picks the format of 3D poses. Use .h5, .csv or .json.")
     return path.suffix.lower()
+
+
+def require_replaceable(path: Path) -> None:
+    """Poses replace only poses: a slip in --output must not cost the user a file of another kind."""
+    check_suffix(path)
+    if path.is_file() and path.stat().st_size and not read_record(path):
+        try:
+            load_poses(path)
+        except InputError:
+            if path.name != RESULT_NAME:  # One that is damaged is set aside.
+                raise InputError(f"{path}: is there already, and holds no 3D poses. Choose another --output.") from None
 
 
 def save_poses(poses: Poses | Iterable[Poses], path: Path | str) -> None:
@@ -46,6 +59,13 @@ def load_poses(path: Path | str) -> Poses:
     with reading(path):
         path.stat()  # h5py's own words for a missing file are obscure.
         return read(path)
+
+
+def load_current_poses(path: Path) -> Poses:
+    """As `load_poses`, but checked against what they were made from."""
+    for warning in require_current_poses(path):
+        warn(warning)
+    return load_poses(path)
 
 
 def load_truth(path: Path | str) -> Poses:

@@ -25,7 +25,6 @@ from mocap.formats.scene_folder import (
     SETTINGS_NAME,
 )
 from mocap.formats.scene_toml import read_scene_settings
-from mocap.formats.stamps import prints, state
 from mocap.formats.tables import open_table
 from mocap.formats.timestamps import SUFFIX as TIMESTAMPS
 from mocap.formats.timestamps import read_timestamps, write_timestamps
@@ -50,7 +49,6 @@ __all__ = [
     "keeping_old",
     "lower_keys",
     "open_table",
-    "prints",
     "read_bytes",
     "read_scene_settings",
     "read_timestamps",
@@ -58,7 +56,6 @@ __all__ = [
     "reading",
     "refuse_overwrite",
     "replacing",
-    "state",
     "visible_entries",
     "write_timestamps",
     "write_video",

@@ -1,5 +1,6 @@
 """A run's folder: run.json, the best weights, and while it is unfinished, what resuming needs. None is a pickle."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -27,13 +28,17 @@ class Check:
 
 
 class Record(msgspec.Struct):
-    """`settings` are those of the program named by `format`."""
+    """`settings` are those of the program named by `format`.
+
+    seen: digests of the data that it learnt from or was chosen on, by which that is known under any name.
+    """
 
     format: str
     version: int
     settings: Any = None
     history: list[Check] = []
     finished: bool = False
+    seen: list[str] = []
 
     @property
     def best(self) -> Check | None:
@@ -57,13 +62,13 @@ def write_record(folder: Path, record: Record) -> None:
     write_json(folder / RECORD, record)
 
 
-def claim_folder(wanted: Path | None, default: Path, kind: str, settings: Any) -> Path:
+def claim_folder(wanted: Path | None, default: Path, kind: str, settings: Any, seen: Iterable[str] = ()) -> Path:
     """A new run's folder, or that of a run with the same settings, to go on with. No other run is written over."""
     plain = _plain(settings)
     numbered = (default.with_name(default.name + (f"-{n}" if n > 1 else "")) for n in count(1))
     for folder in [wanted] if wanted else numbered:
         if not folder.exists() or (folder.is_dir() and not visible_entries(folder)):
-            write_record(folder, Record(kind, VERSION, plain))
+            write_record(folder, Record(kind, VERSION, plain, seen=sorted(set(seen))))
             return folder
         if (folder / RECORD).is_file() and _has_settings(folder, kind, settings):
             return folder

@@ -6,12 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mocap.errors import InputError
+from mocap.errors import InputError, warn
 from mocap.formats import scene_folder
 from mocap.formats.files import replacing
 from mocap.formats.panoptic import find_panoptic_truth
 from mocap.formats.poses2d import read_poses2d
-from mocap.formats.poses3d import load_poses, load_truth
+from mocap.formats.poses3d import load_current_poses, load_truth
+from mocap.formats.provenance import is_ours, read_record, require_current
 from mocap.formats.scene_folder import TRUTH_CSV
 from mocap.formats.video import decode, read_video_facts, write_video
 from mocap.infer.joints import settle_skeleton
@@ -34,18 +35,19 @@ def open_stage(
     calibration: Path | None = None,
     unit: str | None = None,
 ) -> Stage:
-    """`path` is a scene, or a file of poses alone. A scene without poses is triangulated in memory."""
+    """`path` is a scene, or a file of poses alone. A scene without current poses is triangulated in memory."""
     if not path.is_dir():
-        stage = Stage(path.name, load_poses(path), truth=load_truth(truth) if truth else None)
+        stage = Stage(path.name, load_current_poses(path), truth=load_truth(truth) if truth else None)
     else:
-        files = read_scene(path, calibration, unit=unit)
-        scene, stored = files.corrected(), path / scene_folder.RESULT_NAME
-        poses = poses or (stored if stored.is_file() else None)
+        poses = poses or _current_result(path)
+        record = read_record(poses) if poses else None
+        files = read_scene(path, calibration, unit=unit, fix=bool(record.settings.get("fix", True)) if record else True)
+        scene = files.corrected()
         truth = truth or (path if (path / TRUTH_CSV).is_file() or find_panoptic_truth(path) else None)
         videos = scene_folder.find_videos(path, scene.rig.names)
         stage = Stage(
             scene.name,
-            load_poses(poses) if poses else reconstruct(scene),
+            load_current_poses(poses) if poses else reconstruct(scene),
             scene,
             videos,
             files.corrections,
@@ -54,6 +56,15 @@ def open_stage(
     if not np.isin(stage.poses.frame[stage.poses.present.any(1)], stage.frames).any():
         raise InputError(f"{poses or path}: has nobody in the scene's frames. Run `mocap triangulate` again.")
     return stage
+
+
+def _current_result(folder: Path) -> Path | None:
+    path = folder / scene_folder.RESULT_NAME
+    stale = require_current(path, "The scene is shown as it would be triangulated now.", refuse=False)
+    if stale and is_ours(path):
+        warn(stale[0])
+        return None
+    return path if path.is_file() else None
 
 
 def save_view(stage: Stage, path: Path, instants: np.ndarray, progress: Progress = unreported) -> None:

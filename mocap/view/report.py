@@ -1,6 +1,7 @@
 """A calibration's report: one HTML file, with no script and nothing to fetch."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from html import escape
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import numpy as np
 
 from mocap.calib.calibration import Calibration
 from mocap.calib.intrinsics import LensFit
-from mocap.formats.files import replacing
+from mocap.formats.files import keeping_old, replacing
+from mocap.formats.provenance import Provenance, is_ours, read_record, write_record
 from mocap.view import svg
 from mocap.view.wording import camera_table, headline, lens_table, lens_warnings
 
+_REFUSED = "refused"
 _STYLE = """
 body{font:15px/1.45 system-ui,sans-serif;color:#222;max-width:1020px;margin:2em auto;padding:0 1em}
 .verdict{font-size:1.15em;padding:.8em 1em;border-left:6px solid;background:#f6f6f6}
@@ -71,6 +74,17 @@ def save_lens_report(path: Path, fits: Mapping[str, LensFit]) -> None:
         "<h2>Coverage</h2>",
         *(svg.coverage(name, fit.lens.size_px, fit.seen.pixels, fit.residuals_px) for name, fit in fits.items()),
     )
+
+
+def save_refusal_report(calibration: Path, reason: str) -> None:
+    """In place of the report beside a calibration. That still describes the file, so it is kept as .bak."""
+    path = calibration.with_suffix(".html")
+    record = read_record(path)
+    already_refused = bool(record and record.report == _REFUSED and is_ours(path))
+    note = f"{calibration.name} is still the earlier calibration. Its report is kept as a .bak of this page."
+    with nullcontext() if already_refused else keeping_old(path):
+        _save(path, "Calibration refused", _verdict("rough", reason, [], [note]))
+    write_record(path, Provenance(), _REFUSED)
 
 
 def _verdict(grade: str, sentence: str, warnings: Sequence[str], notes: Sequence[str]) -> str:

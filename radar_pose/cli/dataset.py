@@ -63,13 +63,15 @@ def dataset(
 
 
 def _report(built: "Built", as_json: bool) -> dict[str, Any]:
+    from mocap.kit.provenance import Provenance, recording_result, up_to_date
     from mocap.learn.splits import SPLITS
 
     found, picture = built.dataset, built.dataset.path.with_suffix(".png")
-    if not (picture.is_file() and picture.stat().st_mtime >= found.path.stat().st_mtime):
+    if not up_to_date(picture, provenance := Provenance.of(picture, dataset=found.fingerprint)):
         from radar_pose.pictures import draw_dataset
 
-        draw_dataset(found, picture)
+        with recording_result(picture, provenance):
+            draw_dataset(found, picture)
     counts: dict[tuple[str, str], Counter[str]] = {}
     for take in found.splits:
         counts.setdefault((take.scene, take.subject), Counter())[take.split] += len(take)

@@ -38,6 +38,7 @@ def evaluate(
     """Print each keypoint's error on the held-out frames, beside the mean pose's, and draw it."""
     run, picture = _load(folder), output or folder / "eval.png"
     from mocap.kit.files import check_picture_suffix
+    from mocap.kit.provenance import recording_result
     from radar_pose.training.evaluate import evaluate
     from radar_pose.training.pictures import draw_evaluation
 
@@ -46,7 +47,8 @@ def evaluate(
     figures, model = run.figures() | found.figures(), run.settings.design.recipe.model
     scenes = ", ".join(found.scenes[:6]) + ", ..." * (len(found.scenes) > 6)
     title = f"{model} on {figures['frames']:,} frames ({found.split}: {scenes})"
-    draw_evaluation(found, title, picture)
+    with recording_result(picture):
+        draw_evaluation(found, title, picture)
     if as_json:
         print_json(figures | {"picture": picture})
         return
@@ -88,7 +90,8 @@ def predict(
     run, warnings = _load(folder), list[str]()
     import mocap
     from mocap.kit.files import RESULT_NAME, refuse_overwrite
-    from radar_pose.dataset.file import open_dataset
+    from mocap.kit.provenance import Provenance, recording_result, require_replaceable
+    from mocap.learn.runs import WEIGHTS
     from radar_pose.formats.folders import find_settings, scene_of
     from radar_pose.formats.mars import find_subjects
     from radar_pose.formats.radar_toml import radar_from_table
@@ -98,18 +101,21 @@ def predict(
 
     if source.suffix.lower() in (".h5", ".hdf5") or find_subjects(source):
         output = output or folder / "radar_poses.h5"
-        refuse_overwrite(output, [source])
-        poses = predict_dataset(run, dataset_at(source, folder.parent) if source.is_dir() else open_dataset(source))
+        refuse_overwrite(output, inputs := [source])
+        require_replaceable(output)
+        poses = predict_dataset(run, dataset_at(source, folder.parent))
     else:
         output = output or (source / "radar_poses.h5" if source.is_dir() else source.with_suffix(".poses.h5"))
         trained = run.settings.sensing.radar
         unsaid = trained and not (config or board or find_settings(source))
         recording = open_recording(source, radar_from_table(trained or {}) if unsaid else config, board)
-        refuse_overwrite(output, [*recording.sources, scene_of(source) / RESULT_NAME])
+        refuse_overwrite(output, inputs := [*recording.sources, scene_of(source) / RESULT_NAME])
+        require_replaceable(output)
         with progress("Predicting") as show:
             poses = predict(run, recording, open_recording(empty_room, recording.radar) if empty_room else None, show)
         warnings = [f"{source}: has no settings near it, so the run's were taken."] * bool(unsaid) + recording.warnings
-    mocap.save_poses(poses, output)
+    with recording_result(output, Provenance.of(output, [folder / WEIGHTS, *inputs])):
+        mocap.save_poses(poses, output)
     if as_json:
         print_json({"frames": len(poses), **poses.provenance, "output": output, "warnings": warnings})
         return
@@ -126,11 +132,15 @@ def export(
 ) -> None:
     """Write the network as ONNX, with its normalisation inside and its settings as metadata."""
     need("safetensors.torch", "train")
+    from mocap.kit.files import refuse_overwrite, visible_entries
+    from mocap.kit.provenance import recording_result
     from radar_pose.training.export import export_run
     from radar_pose.training.run import load_run
 
     run, output = load_run(folder), output or folder / "model.onnx"
-    shape = export_run(run, output)
+    refuse_overwrite(output, [each for each in visible_entries(folder) if each.suffix != ".onnx"])
+    with recording_result(output):
+        shape = export_run(run, output)
     if as_json:
         print_json({"output": output, "input_shape": shape, "arrays": run.network.arrays})
         return

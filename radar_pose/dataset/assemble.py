@@ -14,13 +14,15 @@ import numpy as np
 
 from mocap import InputError
 from mocap.kit import Progress, Workers
-from mocap.kit.files import backup_path, refuse_overwrite
+from mocap.kit.files import RESULT_NAME, backup_path, refuse_overwrite
+from mocap.kit.provenance import Provenance, digest, located_from, read_record, write_record
 from mocap.learn.splits import Take, split_takes
 from radar_pose.dataset.contents import Contents
 from radar_pose.dataset.file import Dataset, open_dataset, require_replaceable, writing
 from radar_pose.dataset.labelled import Misaligned
 from radar_pose.dataset.parts import Made, Part, copy_rows
 from radar_pose.dataset.survey import Survey, Surveyed
+from radar_pose.formats import radar_toml
 from radar_pose.keypoints import SKELETON
 
 HeldOut = tuple[tuple[str, ...], tuple[str, ...]]
@@ -45,9 +47,10 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
     require_replaceable(path)
     _check_names(found, held_out)  # Before the long work.
     old, scratch = _described(path), workers.path(path.with_name(f".{path.stem}.parts"))
-    parts = {}
+    parts, provenances = {}, {}
     for scene in found.scenes:
-        state, part = scene.part.state(scene.recording), replace(scene.part, folder=workers.path(scene.part.folder))
+        provenances[scene.name] = scene.part.provenance(scene.recording)
+        state, part = provenances[scene.name].key, replace(scene.part, folder=workers.path(scene.part.folder))
         if scene.name not in old.made or old.made[scene.name].state != state:
             parts[scene.name] = part.into(scratch, state)
     misaligned = _make(found, parts, workers, progress)
@@ -71,6 +74,7 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
             warnings.append(f"The old set, which has scenes that this one lacks, is kept as {old.path}.")
         _write(path, scenes, origins, contents)
     shutil.rmtree(scratch, ignore_errors=True)
+    _record(path, scenes, provenances)
     return Built(
         open_dataset(path),
         {name: np.nan if each.agreement is None else each.agreement for name, each in made.items()},
@@ -78,6 +82,17 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
         found.failures,
         [name for name in made if name not in parts],
     )
+
+
+def _record(path: Path, scenes: Sequence[Surveyed], provenances: dict[str, Provenance]) -> None:
+    """A set rests on its scenes' poses and captures, on what the poses rest on, and on the placements."""
+    digests: dict[Path, str] = {}
+    for scene in scenes:
+        poses, settings = scene.part.folder / RESULT_NAME, scene.environment / radar_toml.NAME
+        for each in filter(None, [read_record(poses), provenances[scene.name]]):
+            digests |= {located_from(name, poses): value for name, value in each.inputs.items()}
+        digests[settings] = digest(settings)
+    write_record(path, Provenance.of_digests(path, digests))
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,16 @@ import h5py
 import msgspec
 import numpy as np
 
+from mocap import load_poses
 from mocap.kit import Progress, unreported
-from mocap.kit.files import RESULT_NAME, prints, replacing, state
+from mocap.kit.files import RESULT_NAME, replacing
+from mocap.kit.provenance import Provenance, digest
 from radar_pose.dataset.contents import Sensing
 from radar_pose.dataset.labelled import LABELS, Source, append_labelled
 from radar_pose.formats.radar_toml import radar_table
 from radar_pose.formats.tables_h5 import Rows
+from radar_pose.keypoints import thesis_keypoints
+from radar_pose.motion import Motion
 from radar_pose.placement import Placement
 from radar_pose.radar import Radar
 from radar_pose.recording import Recording, in_step
@@ -24,11 +28,14 @@ _COPIED_BYTES = 16 << 20
 
 
 class Made(msgspec.Struct):
-    """What a scene's rows were made from, and what was found on the way."""
+    """What a scene's rows were made from (the key of their provenance, and each capture's digest), and what was
+    found on the way.
+    """
 
     state: str
     agreement: float | None
     warnings: list[str]
+    captures: list[str] = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +55,25 @@ class Part:
         assert self.sensing.processing
         return Processor(self.radar, self.sensing.processing, self.still)
 
-    def state(self, recording: Recording) -> str:
+    def provenance(self, recording: Recording) -> Provenance:
         """The file of settings is left out, since it also holds other scenes' clocks."""
-        found = prints({*recording.sources} - {recording.settings or Path()}, whole=False) | prints(
-            [self.folder / RESULT_NAME]
+        poses = self.folder / RESULT_NAME
+        return Provenance.of(
+            poses,
+            [poses, *(each for each in recording.sources if each != recording.settings)],
+            radar=radar_table(self.radar),
+            sensing=self.sensing,
+            placement=(self.placement.radar_from_world, self.placement.position_m),
+            offsets_s=self.offsets_s,
+            empty_room=self.still,
         )
-        place = self.placement.radar_from_world, self.placement.position_m
-        return state(found, (radar_table(self.radar), self.sensing, place, self.offsets_s, self.still))
 
     def make(self, progress: Progress = unreported) -> None:
-        recording = (scene := open_scene(self.folder)).recording
+        recording = open_scene(self.folder).recording
         source = Source(
             str(self.folder),
             in_step(recording.captures, self.radar, self.offsets_s),
-            scene.motion,
+            Motion(thesis_keypoints(load_poses(self.folder))),  # The survey has found them up to date.
             self.offsets_s[next(iter(recording.captures))],
         )
         with replacing(self.path) as temporary, h5py.File(temporary, "w") as file:
@@ -73,7 +85,9 @@ class Part:
 
             agreement = append_labelled(append, source, self.processor, self.sensing, self.placement)
             rows.flush()
-            file.attrs["made"] = msgspec.json.encode(Made(self.path.stem, agreement, recording.warnings)).decode()
+            captures = [digest(path) for each in recording.captures.values() for path in each.paths]
+            made = Made(self.path.stem, agreement, recording.warnings, captures)
+            file.attrs["made"] = msgspec.json.encode(made).decode()
 
     def into(self, folder: Path, own_state: str) -> "Part":
         """It is named by its state."""

@@ -14,6 +14,7 @@ from radar_pose.dataset.labelled import processing_for, reach_m, sensing_for
 from radar_pose.dataset.parts import Part
 from radar_pose.formats import radar_toml
 from radar_pose.formats.folders import find_scenes
+from radar_pose.placement_record import current_placement
 from radar_pose.recording import Recording
 from radar_pose.scenes import offsets_for, open_scene
 from radar_pose.signal.processor import Processor
@@ -86,7 +87,8 @@ def survey(sources: Sequence[Path], clutter: Clutter | None, like: Sensing | Non
 
 def _surveyed(environment: Path, folder: Path, prefix: str) -> Surveyed:
     settings, scene = environment / radar_toml.NAME, open_scene(folder)
-    if not (placement := radar_toml.load_placement(settings) if settings.exists() else None):
+    motion = scene.motion  # Poses that are out of date are the first thing to say.
+    if not (placement := current_placement(settings, folder) if settings.exists() else None):
         raise InputError(f"{environment}: the radar's place is not known. First run: radar-pose align {environment}")
     if not (offsets_s := offsets_for(placement, scene.name, scene.recording)):
         raise InputError(
@@ -94,7 +96,7 @@ def _surveyed(environment: Path, folder: Path, prefix: str) -> Surveyed:
             f"walks in it, give its offsets in {settings}."
         )
     part = Part(folder, scene.recording.radar, Sensing(0.0), replace(placement, offsets_s={}), offsets_s, {})
-    facts = scene.subject, scene.simulated, scene.motion.most_people, reach_m(scene.motion, placement)
+    facts = scene.subject, scene.simulated, motion.most_people, reach_m(motion, placement)
     return Surveyed(environment, prefix + scene.name, *facts, scene.recording, part)
 
 

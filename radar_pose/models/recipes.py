@@ -7,6 +7,8 @@ from mocap import InputError
 
 DEFAULT_MODEL = "limbnet"
 ACTIVATIONS = ("relu", "rrelu", "prelu", "gelu", "elu")
+OPTIMISERS = ("adam", "adamw")
+_REGRESSION_LOSSES = ("mse", "huber")  # The thesis's networks that give coordinates take either.
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Recipe:
     clip: int = 30
     step: int = 2
     activation: str = "relu"
-    # The rest are limbnet's.
+    # The rest are limbnet's, but for `weigh_sigma`.
     context_s: float = 0.0
     causal: bool = False
     doppler: bool = True
@@ -50,9 +52,33 @@ class Recipe:
             raise InputError(f"a recipe has no {min(unknown)}. Choose from {', '.join(vars(self))}.")
         if self.ours and given.get("step", 1) != 1:
             raise InputError(f"{self.model} takes every frame. Give a step only to the thesis's networks.")
+        for name, value in given.items():
+            if value != getattr(self, name) and name in self._fixed:
+                raise InputError(f"{self.model} has no use for another {name}. Leave it out, or choose another model.")
+        for name, choices in (("loss", self._losses), ("optimiser", OPTIMISERS)):
+            if given.get(name, choices[0]) not in choices:
+                raise InputError(f"{self.model} has no {name} {given[name]!r}. Choose from {', '.join(choices)}.")
+        if {"epochs", "steps"} <= given.keys():
+            raise InputError("training lasts so many steps or so many epochs. Give one of the two.")
         if "epochs" in given:
             given.setdefault("steps", None)
         return replace(self, **given)
+
+    @property
+    def _losses(self) -> tuple[str, ...]:
+        return _REGRESSION_LOSSES if self.loss in _REGRESSION_LOSSES else (self.loss,)
+
+    @property
+    def _fixed(self) -> set[str]:
+        """The fields that the model ignores, or that say what it is."""
+        fixed = {"model", "published_parameters", "reads"}
+        if not self.ours:
+            fixed |= {"context_s", "causal", "doppler", "anchored", "soft_argmax", "mirror", "time_warp"}
+        if self.reads == "points":
+            fixed.add("soft_argmax")
+        if self.loss not in _REGRESSION_LOSSES:
+            fixed.add("label_noise_m")
+        return fixed
 
     @property
     def ours(self) -> bool:

@@ -17,7 +17,8 @@ from radar_pose.dataset.file import Dataset, open_dataset
 from radar_pose.formats.folders import has_scenes
 from radar_pose.formats.mars import find_subjects
 from radar_pose.training.examples import distances_m, estimate, features_of, labels_of, stored_blocks
-from radar_pose.training.run import Run, take_name
+from radar_pose.training.run import Run
+from radar_pose.training.sources import open_current_dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def held_out(run: Run, dataset: Dataset, names: Sequence[str] = (), split: str =
         run.check_dataset(dataset)
         named = sorted(named_takes(takes, names), key=lambda take: take.first) if names else list(takes)
         if dataset.fingerprint != settings.fingerprint:
-            if not (unseen := [take for take in named if take_name(dataset, take) not in settings.seen]):
+            if not (unseen := [take for take in named if not run.has_seen(dataset, take)]):
                 raise InputError(f"{run.folder} has learnt from all these scenes. Give others.")
             return "unseen", unseen
         parts = split_takes(takes, settings.test, settings.validate, settings.sensing.frame_period_s)
@@ -94,7 +95,10 @@ def evaluate(run: Run, source: Path | str | None = None, names: Sequence[str] = 
         path = Path(source or own)
         path = own if unchanged and path.resolve() == own.parent else path
         like, raw = run.settings.sensing, has_scenes(path) or find_subjects(path)
-        dataset = build_dataset(path, Path(scratch, "set.h5"), like=like).dataset if raw else open_dataset(path)
+        if raw:
+            dataset = build_dataset(path, Path(scratch, "set.h5"), like=like).dataset
+        else:
+            dataset = open_current_dataset(path) if source else open_dataset(path)  # Its own is as it was trained on.
         with dataset.file:
             split, takes = held_out(run, dataset, names, split)
             labels_m, found_m = (

@@ -9,6 +9,7 @@ import mocap
 from mocap import InputError, Poses
 from mocap.kit import Progress, located, unreported
 from mocap.kit.files import RESULT_NAME
+from mocap.kit.provenance import load_current_poses
 from radar_pose.choices import Clutter
 from radar_pose.dataset.file import Dataset
 from radar_pose.formats import radar_toml
@@ -17,6 +18,7 @@ from radar_pose.frames import MOST_LOST
 from radar_pose.heatmaps import processor_for
 from radar_pose.motion import Motion
 from radar_pose.placement import Placement
+from radar_pose.placement_record import current_placement
 from radar_pose.radar import NEAREST_M
 from radar_pose.recording import Recording, in_step
 from radar_pose.scenes import offsets_for
@@ -69,7 +71,9 @@ def predict(
         )
     time_s = time_s + recording.radar.active_s / 2 + (next(iter(offsets_s.values())) if offsets_s else 0)
     poses = _poses(run, frame.astype(np.int64), time_s, points_m, placement, recording.radar.simulated)[there]
-    return _at_camera_frames(poses, mocap.load_poses(scene)) if offsets_s and (scene / RESULT_NAME).is_file() else poses
+    return (
+        _at_camera_frames(poses, load_current_poses(scene)) if offsets_s and (scene / RESULT_NAME).is_file() else poses
+    )
 
 
 def predict_dataset(run: Run, dataset: Dataset) -> Poses:
@@ -89,7 +93,9 @@ def _check_3d(run: Run) -> None:
 def _placement(recording: Recording) -> Placement | None:
     environment = environment_of(recording.path)
     path = environment / radar_toml.NAME if environment else recording.settings
-    return radar_toml.load_placement(path) if path and path.suffix.lower() == ".toml" and path.is_file() else None
+    if path and path.suffix.lower() == ".toml" and path.is_file():
+        return current_placement(path, scene_of(recording.path))
+    return None
 
 
 def _heard(points: np.ndarray, clutter: Clutter) -> np.ndarray:

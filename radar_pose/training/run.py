@@ -20,6 +20,7 @@ from radar_pose.models.build import build_network
 from radar_pose.models.network import Design, Network
 from radar_pose.models.recipes import RECIPES
 from radar_pose.radar import Radar
+from radar_pose.training.seen import all_digests
 
 KIND = "radar_pose.run"
 
@@ -61,6 +62,12 @@ class Run:
             "simulated": self.settings.simulated,
             "run": self.folder,
         }
+
+    def has_seen(self, dataset: Dataset, take: Take) -> bool:
+        """By content. A run of release 0.1.0 knows only names."""
+        if self.record.seen:
+            return not all_digests(dataset, take).isdisjoint(self.record.seen)
+        return take_name(dataset, take) in self.settings.seen
 
     def check_radar(self, radar: Radar) -> None:
         """Antennas' gains may differ, since they are corrections."""

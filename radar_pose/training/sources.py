@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from mocap.kit import Progress, unreported
+from mocap.kit import Progress, unreported, warn
+from mocap.kit.provenance import require_current
 from radar_pose.dataset.build import build_dataset, simulate_dataset
 from radar_pose.dataset.file import NAME, Dataset, open_dataset
 from radar_pose.formats import mars
@@ -21,6 +22,14 @@ def holds_data(folder: Path) -> bool:
     )
 
 
+def open_current_dataset(path: Path) -> Dataset:
+    """An environment's own set is refused if it is out of date. One that the user named may be meant as a snapshot."""
+    remedy = f"Run `radar-pose dataset {path.parent}` again." if path.name == NAME else "Build it again."
+    for warning in require_current(path, remedy, refuse=path.name == NAME):
+        warn(warning)
+    return open_dataset(path)
+
+
 def dataset_at(source: Path | None, cache: Path = RUNS, progress: Progress = unreported) -> Dataset:
     """Sets of MARS and of the simulator are kept in `cache`; an environment's is its own dataset.h5, kept fresh."""
     if source is None:
@@ -31,7 +40,7 @@ def dataset_at(source: Path | None, cache: Path = RUNS, progress: Progress = unr
             else simulate_dataset(path, _SIMULATED_SCENES, _SIMULATED_S, progress=progress)
         )
     if not source.is_dir():
-        return open_dataset(source)
+        return open_current_dataset(source)
     if mars.find_subjects(source):
         return build_dataset(source, cache / mars.BUILT_NAME).dataset
     if not has_scenes(source):

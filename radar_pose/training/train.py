@@ -16,6 +16,7 @@ from radar_pose.models.build import build_network
 from radar_pose.models.recipes import DEFAULT_MODEL, Recipe, recipe_for
 from radar_pose.training.examples import design_for
 from radar_pose.training.run import KIND, Run, Settings, load_run, take_name
+from radar_pose.training.seen import digests_to_keep
 from radar_pose.training.sources import RUNS, dataset_at
 from radar_pose.training.task import PoseTask
 
@@ -58,7 +59,8 @@ class Training:
             tuple(validate),
             tuple(dict.fromkeys(take_name(dataset, take) for take in takes if take.split != "test")),
         )
-        return cls(dataset, settings, takes, runs.claim_folder(output, default, KIND, settings))
+        seen = (each for take in takes if take.split != "test" for each in digests_to_keep(dataset, take))
+        return cls(dataset, settings, takes, runs.claim_folder(output, default, KIND, settings, seen))
 
     def run(
         self, hardware: Hardware, report: Callable[[runs.Check], None] | None = None, progress: Progress = unreported

@@ -16,7 +16,7 @@ def done(run, *arguments):
 def test_only_what_is_stale_is_done_again(run, walk):
     write_scene(Path("s"), walk[0])
     assert done(run, "s") == ["check", "triangulate", "export"]
-    assert sorted(path.suffix for path in Path("s/export").iterdir()) == [".c3d", ".c3d", ".csv", ".trc", ".trc"]
+    assert sorted(path.suffix for path in Path("s/export").glob("s*")) == [".c3d", ".c3d", ".csv", ".trc", ".trc"]
     assert done(run, "s") == []
     shutil.copytree("s", "elsewhere/s", copy_function=shutil.copy)
     assert done(run, "elsewhere/s") == []

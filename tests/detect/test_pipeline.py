@@ -1,3 +1,4 @@
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -7,7 +8,9 @@ import numpy as np
 import pytest
 
 import mocap
+from mocap.formats.files import fingerprint
 from mocap.formats.poses2d import read_poses2d
+from mocap.formats.scene_inputs import stale_inputs
 from mocap.formats.video import decode, write_video
 from tests.detect.conftest import squares
 
@@ -157,3 +160,15 @@ def test_refusals(run, monkeypatch):
     assert "pose_detection.tflite: cannot be loaded" in run("detect", "s", "--model", "models", code=1).err
     monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
     assert "mocap[detect]" in run("detect", "s", "--model", "models", code=1).err
+
+
+def test_a_stamp_of_the_first_release_still_tells_whose_the_poses_are(run, model):
+    write_video(VIDEO, squares(20), 30)
+    run("detect", "s")
+    shutil.rmtree("s/poses2d/.provenance")
+    stamp = {"video": fingerprint(VIDEO), "model": "any", "output": fingerprint(POSES), "whole": True, "version": 1}
+    Path("s/poses2d/.a.stamp").write_text(json.dumps(stamp))
+    assert run("detect", "s", "--json")["cameras"][0]["status"] == "up to date"
+    write_video(VIDEO, squares(30), 30)
+    assert "Run `mocap detect s` again" in stale_inputs(Path("s"), Path("none.toml"))[0]
+    assert run("detect", "s", "--json")["cameras"][0]["status"] == "detected"

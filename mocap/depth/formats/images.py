@@ -17,7 +17,7 @@ from mocap.errors import InputError, located
 from mocap.formats import timestamps
 from mocap.formats.calibration import load_rig, read_calibration
 from mocap.formats.files import frame_number, read_bytes, reading, visible_entries
-from mocap.formats.poses3d import load_poses
+from mocap.formats.poses3d import load_current_poses
 from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME, SETTINGS_NAME, TRUTH_CSV
 from mocap.formats.scene_toml import read_scene_settings
 from mocap.lens import Lens
@@ -138,7 +138,7 @@ def _labels(scene: Path, frame: np.ndarray, time_s: np.ndarray | None, camera: C
     """Joined by time if the frames have their own, and otherwise by number."""
     if not (files := _label_files(scene)):
         raise InputError(f"{scene}: has no labels. Put 3D poses there, as truth.csv or {RESULT_NAME}.")
-    poses = load_poses(files[0])
+    poses = load_current_poses(files[0])
     with located(files[0]):
         joints_m = camera.from_world(our_joints_m(poses))
     ours, theirs = (frame, poses.frame) if time_s is None else (time_s, poses.time_s)

@@ -13,13 +13,14 @@ from mocap.depth.body import SKELETON
 from mocap.depth.detector import Found, find
 from mocap.depth.formats.images import Hints
 from mocap.depth.metrics import score_boxes, score_joints
-from mocap.depth.run import Run
+from mocap.depth.run import KIND, Run
 from mocap.depth.stages import SURE_PERSON
 from mocap.depth.training.baselines import middles_m, surfaces_m
 from mocap.depth.training.examples import Cast, Example, LabelledSet
 from mocap.depth.training.staging import staged_examples
 from mocap.errors import InputError, located
 from mocap.evaluate.metrics import PAIRING_M
+from mocap.learn.runs import read_record
 from mocap.learn.splits import Take, named_takes
 from mocap.progress import Progress, unreported
 
@@ -140,9 +141,9 @@ def _held_out(run: Run, path: Path | None, test: Sequence[str], hints: Hints | N
     labelled = LabelledSet(path or (run.folder / own.path).resolve(), hints or (Hints() if path else stated))
     with located(labelled.path):
         wanted = named_takes(labelled.takes, test) if test else set(labelled.takes)
-        takes = [
-            take for take in labelled.takes if take in wanted and set(settings.seen).isdisjoint(labelled.marks(take))
-        ]
+        digests = read_record(run.folder, KIND).seen
+        seen, known_by = (set(digests), labelled.digests) if digests else (set(settings.seen), labelled.marks)
+        takes = [take for take in labelled.takes if take in wanted and seen.isdisjoint(known_by(take))]
         if not takes or (test and len(takes) < len(wanted)):
             raise InputError(f"{run.folder} was trained on those frames. Give another set, or train with --test.")
     return labelled, takes

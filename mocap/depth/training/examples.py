@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 import cv2
+import msgspec
 import numpy as np
 
 from mocap.depth.body import TORSO
@@ -16,7 +17,8 @@ from mocap.depth.formats.images import Hints
 from mocap.depth.pinhole import Pinhole
 from mocap.depth.silhouette import bounds_px, outline_px, repaired, silhouette
 from mocap.errors import InputError
-from mocap.formats.stamps import prints, state
+from mocap.formats.digests import digest, digest_of_value
+from mocap.formats.files import fingerprint, visible_entries
 from mocap.learn.splits import Take
 from mocap.progress import Progress, unreported
 
@@ -67,19 +69,29 @@ class LabelledSet:
         return int(np.searchsorted(self._firsts, take.first, "right")) - 1
 
     def marks(self, take: Take) -> tuple[str, str]:
-        """By its name or by its labels, a take is known again: relabelled, renamed, or from another camera."""
+        """Its name, and a digest of its labels."""
         footage, labels = self.footage[self._source(take)], self.labels[self._source(take)]
-        digest = hashlib.blake2b(b"%d" % len(footage) + labels.joints_m.astype("f2").tobytes(), digest_size=8)
-        return f"{footage.environment}/{take.subject}/{take.scene}", digest.hexdigest()
+        labelled = hashlib.blake2b(b"%d" % len(footage) + labels.joints_m.astype("f2").tobytes(), digest_size=8)
+        return f"{footage.environment}/{take.subject}/{take.scene}", labelled.hexdigest()
+
+    def digests(self, take: Take) -> tuple[str, ...]:
+        """By these a take is known again: renamed, relabelled, or from another camera with the same file of labels."""
+        footage = self.footage[self._source(take)]
+        frames = digest_of_value(list(footage.read(np.unique([0, len(footage) // 2]))))
+        files = (digest_of_value([take.subject, take.scene, digest(each)]) for each in footage.label_files)
+        return self.marks(take)[1], frames, *files
 
     def fingerprint(self) -> str:
-        """Of the frames, lenses and labels."""
-        frames = prints({each.path for each in self.footage}, whole=False)
-        return state(
-            frames,
-            [(a.lens.parameters, b.joints_m) for a, b in zip(self.footage, self.labels, strict=True)],
-            release="",
+        """Of the frames, lenses and labels. Runs store it, so it must stay as it is."""
+        frames = set()
+        for path in {each.path for each in self.footage}:
+            names = ascii([each.name for each in visible_entries(path)]) if path.is_dir() else ""
+            frames.add(f"{path.name} {fingerprint(path)}{names}")
+        arrays = [(a.lens.parameters, b.joints_m) for a, b in zip(self.footage, self.labels, strict=True)]
+        text = msgspec.json.encode(
+            ["", arrays, sorted(frames)], enc_hook=lambda array: hashlib.blake2b(array.tobytes()).hexdigest()
         )
+        return hashlib.blake2b(text, digest_size=16).hexdigest()
 
     def examples(self, takes: Sequence[Take], progress: Progress = unreported, step: int = 1) -> Iterator[Example]:
         """Of every so many frames."""

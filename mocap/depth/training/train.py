@@ -92,9 +92,11 @@ class Training:
         lenses = relative(hints.intrinsics) if hints.intrinsics else None
         source = Source(relative(path), labelled.fingerprint(), hints.unit_m, lenses, hints.camera, hints.focal_px)
         weights = fingerprint(Path(pretrained)) if pretrained and not recipe.joints.shape.backbone else pretrained
-        seen = dict.fromkeys(mark for take in takes if take.split != "test" for mark in labelled.marks(take))
+        learnt = [take for take in takes if take.split != "test"]
+        seen = dict.fromkeys(mark for take in learnt for mark in labelled.marks(take))
         settings = Settings(recipe, weights, repair, source, test, validate, tuple(seen))
-        return cls(labelled, takes, settings, pretrained, runs.claim_folder(output, default, KIND, settings))
+        digests = (each for take in learnt for each in labelled.digests(take))
+        return cls(labelled, takes, settings, pretrained, runs.claim_folder(output, default, KIND, settings, digests))
 
     def stage_folder(self, name: str) -> Path:
         folder = self.folder / name

@@ -1,0 +1,71 @@
+"""The files that a scene's 3D poses rest on, and whether those and the poses are up to date."""
+
+from pathlib import Path
+
+from mocap.errors import InputError
+from mocap.formats import scene_folder
+from mocap.formats.digests import digest
+from mocap.formats.provenance import read_record, require_current
+from mocap.formats.scene_folder import CALIBRATION_NAME, CORRECTIONS_NAME, POSES_FOLDER, RESULT_NAME, SETTINGS_NAME
+from mocap.formats.scene_toml import read_scene_settings
+
+
+def calibration_files(calibration: Path) -> list[Path]:
+    if calibration.is_dir() or calibration.suffix.lower() in (".yml", ".yaml"):
+        from mocap.formats.opencv_yaml import yaml_files
+
+        return yaml_files(calibration)
+    return [calibration]
+
+
+def scene_inputs(folder: Path, calibration: Path | None, skeleton: str | None, fix: bool) -> list[Path]:
+    """With those that are not there, and would count if they were."""
+    found = calibration or scene_folder.find_calibration(folder)
+    inputs = [*calibration_files(found), folder / SETTINGS_NAME]
+    inputs += [folder / name for name in (POSES_FOLDER, *scene_folder.VIDEO_FOLDERS)]
+    if not calibration:
+        inputs.append(folder / CALIBRATION_NAME)
+    if fix:
+        inputs.append(folder / CORRECTIONS_NAME)
+    if fix and (environment := scene_folder.find_environment(folder, found)):
+        inputs.append(environment.corrections)
+    stated = read_scene_settings(folder / SETTINGS_NAME).skeleton
+    if (skeleton or stated or "").lower().endswith(".toml"):
+        inputs.append(Path(skeleton) if skeleton else folder / str(stated))
+    return inputs
+
+
+def stale_inputs(folder: Path, calibration: Path | None) -> list[str]:
+    """Warnings of a calibration or of 2D poses that are results themselves, and out of date."""
+    calibration = calibration or scene_folder.find_calibration(folder)
+    warnings = require_current(calibration, "Run `mocap calibrate` again.", refuse=False)
+    for poses2d in scene_folder.list_poses2d(folder):
+        warnings += require_current(poses2d, f"Run `mocap detect {folder}` again.", refuse=False)
+    return warnings
+
+
+def calibration_digest(folder: Path) -> str:
+    """Of the calibration that a scene's 3D poses were made with, or else would be. Empty if there is none."""
+    if (record := read_record(folder / RESULT_NAME)) and "calibration" in record.settings:
+        return str(record.settings["calibration"])
+    try:
+        return digest(scene_folder.find_calibration(folder))
+    except InputError:
+        return ""
+
+
+def require_current_poses(path: Path) -> list[str]:
+    """Of 3D poses, or of a scene's. Returns the warnings that they were made with, and any that they are out of date.
+
+    A scene's own poses are refused if they are. A file that the user named may be meant as a snapshot.
+    """
+    path = path / RESULT_NAME if path.is_dir() else path
+    if path.name == RESULT_NAME:
+        warnings = require_current(path, f"Run `mocap triangulate {path.parent}` or `mocap run` again.")
+    else:
+        warnings = require_current(path, "Write it again.", refuse=False)
+    record = read_record(path)
+    if not record and path.name == RESULT_NAME and path.is_file() and (path.parent / POSES_FOLDER).is_dir():
+        return [f"{path}: has no record of its inputs, and may be out of date. `mocap triangulate` writes one."]
+    earlier = record.report.get("warnings") if record and isinstance(record.report, dict) else None
+    return [*warnings, *map(str, earlier if isinstance(earlier, list) else [])]
