@@ -86,11 +86,11 @@ class Workflow:
         calibration = self.calibration or scene_folder.find_calibration(folder)  # Before an hour of detecting.
         if scene_folder.has_videos(folder):
             yield self._detect(folder, calibration, progress("detect"))
-        read, digest_of_data = cache(read_poses2d), cache(digest)
+        read, digest_of_folder = cache(read_poses2d), cache(digest)
 
         def digest_of(path: Path) -> str:
-            """The check writes TOML files. No step writes the others, and they may be gigabytes."""
-            return digest(path) if path.suffix == ".toml" else digest_of_data(path)
+            """The folders may hold gigabytes, and no later step writes into them."""
+            return digest_of_folder(path) if path.is_dir() else digest(path)
 
         yield (checked := self._check(folder, read, digest_of, progress, placed))
         if checked.lead:
