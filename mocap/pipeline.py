@@ -87,7 +87,8 @@ class Reconstruction:
         The scene's files are recorded as their inputs, so that commands notice when those change.
         """
         path = Path(path)
-        inputs = [each for each in self.scene.sources if each.name not in (TRUTH_CSV, TRUTH_NAME)]
+        sources = self.scene.sources
+        inputs = [each for each in sources if each.name not in (TRUTH_CSV, TRUTH_NAME) and each.parent not in sources]
         provenance = Provenance.of(path, inputs, method=self.method)
         self.write(path, progress)
         write_record(path, provenance, self.report)

@@ -1,9 +1,9 @@
 """A scene's folder to a file of poses, as one job among many."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,14 +60,34 @@ class Triangulation:
         provenance: Provenance | None = None,
     ) -> "Report":
         from mocap.formats.poses3d import check_suffix
+        from mocap.pipeline import Reconstruction
+        from mocap.scene import read_scene
+
+        digests: dict[Path, str] = {}
+
+        def read_and_digest(path: Path) -> Poses2D:
+            poses = read(path)
+            digests[path] = poses.digest
+            return poses
 
         check_suffix(output)
         require_collected(folder)
-        with ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(lambda: provenance or self.provenance(folder, output))
-            report = self._write(folder, output, progress, read)
-        write_record(output, coming.result(), {"checked": self.checked, **asdict(report)})
-        return report
+        scene = read_scene(
+            folder,
+            self.calibration,
+            cameras=self.cameras,
+            skeleton=self.skeleton,
+            fps=self.fps,
+            unit=self.unit,
+            read=read_and_digest,
+            fix=self.fix,
+            checked=self.checked,
+        ).corrected()
+        provenance = provenance or self.provenance(folder, output, partial(digest, known=digests))
+        (run := Reconstruction(scene, self.method, self.linkage)).write(output, progress)
+        run.warnings += stale_inputs(folder, self.calibration)
+        write_record(output, provenance, {"checked": self.checked, **asdict(run.report)})
+        return run.report
 
     def recorded_report(self, output: Path, provenance: Provenance) -> "Report | None":
         """If the output is up to date. What a warning advises depends on whether the scene was checked."""
@@ -86,22 +106,3 @@ class Triangulation:
         if provenance and (report := self.recorded_report(output, provenance)):
             return report, True
         return self.run(folder, output, progress, provenance=provenance), False
-
-    def _write(self, folder: Path, output: Path, progress: Progress, read: Callable[[Path], Poses2D]) -> "Report":
-        from mocap.pipeline import Reconstruction
-        from mocap.scene import read_scene
-
-        scene = read_scene(
-            folder,
-            self.calibration,
-            cameras=self.cameras,
-            skeleton=self.skeleton,
-            fps=self.fps,
-            unit=self.unit,
-            read=read,
-            fix=self.fix,
-            checked=self.checked,
-        ).corrected()
-        (run := Reconstruction(scene, self.method, self.linkage)).write(output, progress)
-        run.warnings += stale_inputs(folder, self.calibration)
-        return run.report

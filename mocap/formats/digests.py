@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,21 +12,21 @@ import xxhash
 
 from mocap.errors import InputError
 from mocap.formats import video
-from mocap.formats.files import fingerprint, read_toml
+from mocap.formats.files import READ_ONLY, fingerprint, read_toml
 
-_BLOCK_BYTES = 1 << 18  # Fits a core's L2 cache.
+_BLOCK_BYTES = 1 << 16  # Under the size from which malloc maps new pages.
+_LEVELS = 2  # As in poses2d/cam0/.
 _SAMPLED_SUFFIXES = (*video.SUFFIXES, ".bin", ".pcap", ".npy")  # Videos and radar captures: gigabytes, never edited.
 _REMARKS = ("subject", "version")  # Keys of a TOML file that bear on no result.
 
 
-def digest(path: Path) -> str:
+def digest(path: Path, known: Mapping[Path, str] | None = None) -> str:
     """Of a file, or of a folder's visible files with their names. Empty if there is nothing.
 
-    A TOML file counts by its values, not by its comments or layout.
+    A TOML file counts by its values, not by its comments or layout. `known` are the digests of folders inside.
     """
     if path.is_dir():
-        entries = sorted(_entries(os.fspath(path)))
-        return digest_of_value(entries) if entries else ""
+        return _of_folder(os.fspath(path), known or {}, _LEVELS)
     if not path.is_file():
         return ""
     if path.suffix.lower() == ".toml":
@@ -35,8 +36,18 @@ def digest(path: Path) -> str:
     return _of_file(os.fspath(path))
 
 
+def digest_of_bytes(data: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def digest_of_entries(entries: Mapping[str, str]) -> str:
+    """Of a folder, from its entries' digests by name."""
+    lines = sorted(f"{name} {each}" for name, each in entries.items() if each)
+    return digest_of_bytes(os.fsencode("\n".join(lines))) if lines else ""
+
+
 def digest_of_value(value: object) -> str:
-    return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True, default=_stand_in).encode())
+    return digest_of_bytes(json.dumps(value, sort_keys=True, default=_stand_in).encode())
 
 
 def plain(value: object) -> Any:
@@ -46,27 +57,29 @@ def plain(value: object) -> Any:
 
 def _stand_in(value: object) -> str:
     """For an array, a path, a date or a complex number."""
-    return xxhash.xxh3_128_hexdigest(value.tobytes()) if hasattr(value, "tobytes") else str(value)
+    return digest_of_bytes(value.tobytes()) if hasattr(value, "tobytes") else str(value)
 
 
-def _entries(folder: str, levels: int = 2) -> list[tuple[str, str]]:
+def _of_folder(folder: str, known: Mapping[Path, str], levels: int) -> str:
     """Without pathlib, which would take longer than reading a folder of one small file a frame."""
-    found = []
+    entries = {}
     for entry in os.scandir(folder):
         if entry.name.startswith("."):
             continue
         if entry.is_file():
-            found.append((entry.name, _of_file(entry.path)))
+            entries[entry.name] = _of_file(entry.path)
         elif entry.is_dir() and levels > 1:
-            found += [(f"{entry.name}/{name}", each) for name, each in _entries(entry.path, levels - 1)]
-    return found
+            entries[entry.name] = known.get(Path(entry.path)) or _of_folder(entry.path, known, levels - 1)
+    return digest_of_entries(entries)
 
 
 def _of_file(path: str) -> str:
     if path.lower().endswith(_SAMPLED_SUFFIXES):
         return fingerprint(Path(path))
-    state = xxhash.xxh3_128()
-    with open(path, "rb", buffering=0) as file:
-        while block := file.read(_BLOCK_BYTES):
+    state, descriptor = xxhash.xxh3_128(), os.open(path, READ_ONLY)
+    try:
+        while block := os.read(descriptor, _BLOCK_BYTES):
             state.update(block)
+    finally:
+        os.close(descriptor)
     return state.hexdigest()

@@ -18,6 +18,7 @@ from mocap.errors import InputError
 
 T = TypeVar("T")
 
+READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 MAX_BYTES = 4 << 30
 _MAX_SETTINGS_BYTES = 16 << 20
 _SAMPLED_BYTES = 1 << 18

@@ -26,11 +26,15 @@ _NULL = b"1e300"  # Infinite as float32, and so missing.
 
 
 class Poses2D(NamedTuple):
-    """One camera's detections, and the joints and bones where its file names them."""
+    """One camera's detections, and the joints and bones where its file names them.
+
+    digest: that of a folder of one file a frame, for which it would take long to open them all again.
+    """
 
     detections: Detections
     joints: tuple[str, ...] = ()
     bones: tuple[tuple[str, str], ...] = ()
+    digest: str = ""
 
 
 def number_blocks(records: Iterable[Record]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 
 from mocap.errors import InputError, located
-from mocap.formats.files import decode_json, frame_number, reading
+from mocap.formats.digests import digest_of_bytes, digest_of_entries
+from mocap.formats.files import READ_ONLY, decode_json, frame_number, reading
 from mocap.formats.keypoint_json import Poses2D, Record, Rows, gather_triples
 
 _ABSENT = msgspec.Raw()
-_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _READ_BYTES = 1 << 16
 _MAX_FRAME_BYTES = 16 << 20
 
@@ -45,14 +45,17 @@ def read_openpose(folder: Path, names: list[str]) -> Poses2D:
                 f"{numbered[twice - 1][1]} and {numbered[twice][1]} are both frame {frames[twice]}. "
                 "Keep one run of one camera in each folder."
             )
-        return gather_triples(_records(f"{folder}{os.sep}", numbered), frames)
+        digests: dict[str, str] = {}
+        poses = gather_triples(_records(f"{folder}{os.sep}", numbered, digests), frames)
+        return poses._replace(digest=digest_of_entries(digests))
 
 
-def _records(prefix: str, numbered: list[tuple[int, str]]) -> Iterator[Record]:
+def _records(prefix: str, numbered: list[tuple[int, str]], digests: dict[str, str]) -> Iterator[Record]:
     decoder = msgspec.json.Decoder(Frame)
     for frame, name in numbered:
         try:
-            arrays = decode_json(_read_small(prefix + name), decoder).arrays()
+            data = _read_small(prefix + name)
+            digests[name], arrays = digest_of_bytes(data), decode_json(data, decoder).arrays()
         except Exception:
             with reading(name):  # Entered only now: it costs as much as reading the file.
                 raise
@@ -62,7 +65,7 @@ def _records(prefix: str, numbered: list[tuple[int, str]]) -> Iterator[Record]:
 
 def _read_small(path: str) -> bytes:
     """Three system calls where open() makes seven, for tens of thousands of files."""
-    descriptor = os.open(path, _READ_ONLY)
+    descriptor = os.open(path, READ_ONLY)
     try:
         data = os.read(descriptor, _READ_BYTES)
         return data if len(data) < _READ_BYTES else data + os.read(descriptor, _MAX_FRAME_BYTES)

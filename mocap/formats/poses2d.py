@@ -48,9 +48,11 @@ def _read_json(data: bytes, is_list: bool) -> Poses2D:
 
 def _read_folder(folder: Path) -> Poses2D:
     with reading(folder):
-        names = [name for name in os.listdir(folder) if name[0] != "." and name.lower().endswith(".json")]
+        visible = [name for name in os.listdir(folder) if name[0] != "."]
+        names = [name for name in visible if name.lower().endswith(".json")]
         if not names:
             raise InputError("holds no .json file. Put this camera's 2D poses in it, or remove the folder.")
     if "alphapose-results.json" in names:
         return read_poses2d(folder / "alphapose-results.json")
-    return read_openpose(folder, names)
+    poses = read_openpose(folder, names)
+    return poses if len(names) == len(visible) else poses._replace(digest="")

@@ -14,6 +14,7 @@ from mocap.simulate.mishaps import exchanged
 from mocap.simulate.scene import write_scene
 from mocap.simulate.targets import simulate_targets
 from tests.cli.test_run import done
+from tools.benchmark.inputs import as_openpose
 
 
 @pytest.fixture
@@ -65,6 +66,18 @@ def test_poses_are_not_used_once_their_inputs_change(run, scene, walk, change):
     assert "is out of date" in run("export", "snapshot.h5", "--json")["warnings"][0]
     run("triangulate", scene)
     assert not any("out of date" in each for each in run("export", scene, "--json")["warnings"])
+
+
+@pytest.mark.parametrize("other_file", [False, True])
+def test_a_folder_of_one_file_a_frame_has_one_digest_however_it_is_read(run, walk, other_file):
+    as_openpose(walk[0], Path("s"))
+    if other_file:
+        Path("s/poses2d/cam00/notes.txt").write_text("Notes")
+    run("triangulate", "s")
+    assert done(run, "s") == ["check", "export"]
+    first = min(Path("s/poses2d/cam01").iterdir())
+    first.rename(first.with_name("999.json"))
+    assert "poses2d changed" in run("export", "s", code=1).err
 
 
 def test_poses_saved_from_python_are_checked_too(run, scene):
