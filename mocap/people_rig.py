@@ -1,6 +1,7 @@
 """From a scene's 2D poses to its rig."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from mocap.camera import Camera, Rig
 from mocap.corrections import without_moves
 from mocap.errors import InputError, located
 from mocap.formats.intrinsics import read_lenses
-from mocap.formats.scene_folder import INTRINSICS_NAME
+from mocap.formats.scene_folder import INTRINSICS_NAME, find_calibration
 from mocap.scene import read_scene, read_with_rig
 
 _HEIGHTS_M, _DISTANCES_M = (0.4, 2.6), (0.01, 500.0)
@@ -30,15 +31,15 @@ def calibrate_people(
 ) -> Calibration:
     """The rig from the people in a scene. The scale is the tallest one's height, or two cameras' distance in metres.
 
-    The lenses are those of `intrinsics`, by default the scene's or its environment's. A rough `calibration` is
-    sharpened instead, and needs neither lenses nor a scale.
+    The lenses are those of `intrinsics`, by default the scene's or its environment's, or else those of its
+    earlier calibration. A rough `calibration` is sharpened instead, and needs neither lenses nor a scale.
     """
     folder, scale = Path(folder), _scale(height_m, distance, needed=not calibration)
     if calibration and intrinsics:
         raise InputError("the calibration has lenses of its own. Give --calibration or --intrinsics, not both.")
     if calibration:
         files = read_scene(folder, calibration, cameras=cameras)
-    elif source := Path(intrinsics) if intrinsics else find_intrinsics(folder):
+    elif source := Path(intrinsics) if intrinsics else find_intrinsics(folder) or _earlier_calibration(folder):
         unplaced = (Camera(name, each.lens, np.eye(3), np.zeros(3)) for name, each in read_lenses(source).items())
         files = read_with_rig(folder, Rig(tuple(unplaced)), source, cameras)
     else:
@@ -52,6 +53,12 @@ def calibrate_people(
         scene = without_moves(files.scene, files.corrections)
         left_out = [f"Camera {camera.name} is left out." for camera in scene.spare if cameras is not None]
         return calibrate_from_people(replace(scene, notes=(*scene.notes, *left_out)), scale, bool(calibration), tick)
+
+
+def _earlier_calibration(folder: Path) -> Path | None:
+    with suppress(InputError):
+        return find_calibration(folder)
+    return None
 
 
 def _scale(height_m: float | None, distance: tuple[str, str, float] | None, needed: bool) -> float | Distance | None:

@@ -100,7 +100,10 @@ class Repairs:
         return bool(self.own.get(name)) and name not in self.inputs
 
     def inputs_of(self, name: str, correction: Correction) -> Inputs:
-        return Inputs(self.recorded[name].digest, self._calibration(name, correction))
+        others = {
+            other: each.digest for other, each in self.recorded.items() if other != name and correction.changes_time
+        }
+        return Inputs(self.recorded[name].digest, self._calibration(name, correction), others)
 
     def with_own(self, path: Path) -> "Repairs":
         """With a scene's corrections, less those whose recording has changed."""
@@ -108,7 +111,7 @@ class Repairs:
         changed = [
             name
             for name, then in inputs.items()
-            if name in outdated or (name in self.recorded and then.recording != self.recorded[name].digest)
+            if name in outdated or self._has_changed({name: then.recording, **then.others})
         ]
         outdated = [name for name in outdated if name not in inputs]
         return replace(self, own=own, inputs=inputs, outdated=outdated)._without(changed)
@@ -140,6 +143,9 @@ class Repairs:
                     untried += [name] if pose.calibration and not same else []
         lapsed -= shared.keys()
         return replace(self, environment=environment, shared=shared, shared_lapsed=sorted(lapsed), untried=untried)
+
+    def _has_changed(self, recordings: Mapping[str, str]) -> bool:
+        return any(name in self.recorded and then != self.recorded[name].digest for name, then in recordings.items())
 
     def _calibration(self, name: str, correction: Correction) -> str:
         return calibration_digest(self.calibrated[name], self.calibrated[correction.belongs_to or name])

@@ -57,7 +57,10 @@ def placed(camera: Camera, sample: Sample, reference: Reference) -> Camera:
             and np.ptp(points_m[both], axis=0).max() > _WIDE_M * reference.scene.subject_scale
         ):
             ideal = rays[row, both, :2] / rays[row, both, 2:]
-            found, turn, shift_m = cv2.solvePnP(points_m[both], ideal, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)
+            try:
+                found, turn, shift_m = cv2.solvePnP(points_m[both], ideal, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)
+            except cv2.error:  # SQPnP refuses rays that are nearly parallel, as through a long lens.
+                continue
             if found and np.isfinite(turn + shift_m).all():
                 guesses.append(replace(camera, rotation=matrix_from_rodrigues(turn.ravel()), translation_m=shift_m))
     few = sample.thinned(_SAMPLED // 3)

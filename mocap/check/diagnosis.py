@@ -24,6 +24,7 @@ _FOLDS = 6  # Of more cameras than this, several are left out at once.
 _LONG_FRAMES = 1000  # So many make up for the noise of people who are triangulated frame by frame, which is quicker.
 _POLISHES = 3
 _AGREES = 0.2  # A camera with less agreement sees other people than the rest.
+_FAR_OFF = 0.35  # The agreement at a residual of 80 mm.
 _LEAST_SHOWN = 0.03
 _USABLE = 0.5  # The mean closeness at a residual of 60 mm, or with half of the people matched.
 _MISFIT = "This calibration does not fit the recording"
@@ -55,6 +56,7 @@ class _Verdict:
     health: CameraHealth
     possible: bool
     findings: list[Finding]  # What was repaired, and what is suspected beyond that.
+    is_far_off: bool  # It is at fault, is not repaired, and misses the other cameras' people by far.
 
 
 class _Diagnosis:
@@ -72,6 +74,7 @@ class _Diagnosis:
         self.trusted, repaired = first_cameras(base, timed, doubting)
         self.now = timed | repaired
         self.suspicions: dict[str, Finding] = {}
+        self.refusal: str | None = None
         self.poor: list[str] = []  # The cameras that fit poorly once all is repaired.
         self.misplacing: set[str] = set()  # Those of them that are wrong in space.
         self.verdicts: dict[str, _Verdict] = {}  # They hold while no camera's correction changes.
@@ -216,7 +219,9 @@ class _Diagnosis:
         clocks = np.array([(self.now[name].offset_s, self.now[name].drift) for name in names])
         ends_s = clocks @ [[1, 1], [0, np.ptp(timeline.times_s)]]
         alike = np.abs(ends_s[:, None] - ends_s).max(-1) < clock.LEAST_FRAMES / timeline.fps
-        sharing = alike[(alike @ [len(names) if name in self.base.stated_clocks else 1 for name in names]).argmax()]
+        # An offset is stated against the other cameras, so in a tie those keep the time.
+        votes = [1 - 1 / (len(names) + 1) if name in self.base.stated_clocks else 1 for name in names]
+        sharing = alike[(alike @ votes).argmax()]
         offset_s, drift = np.median(clocks[sharing], 0)
         for name, (own_s, own_drift), shares in zip(names, clocks - [offset_s, drift], sharing, strict=True):
             own_drift *= abs(own_drift) * np.ptp(timeline.times_s) > clock.LEAST_FRAMES / timeline.fps
@@ -234,7 +239,10 @@ class _Diagnosis:
             trial, objection = failed
             if objection.instead and changes_of_mind:
                 self.now, changes_of_mind = objection.instead, changes_of_mind - 1
+                self.verdicts.clear()
                 continue
+            if objection.refuses:
+                self.refusal = self.refusal or objection.reason
             name, without = trial.name, trial.without[trial.name]
             if objection.reason and (finding := self._described(self._examine(name, self.now), without)):
                 self.suspicions.setdefault(name, suspicion(finding, objection, self.base.timeline.rate(name)))
@@ -263,14 +271,16 @@ class _Diagnosis:
         repair, left = self._described(each, self.known[name]), self.suspicions.get(name)
         if not left and each.is_possible and (each.agreement < _AGREES or name in self.poor):
             left = unexplained(each, len(self.now))
-        return _Verdict(CameraHealth.of(each), each.is_possible, [found for found in (repair, left) if found])
+        findings = [found for found in (repair, left) if found]
+        return _Verdict(CameraHealth.of(each), each.is_possible, findings, bool(left) and each.agreement < _FAR_OFF)
 
     def _misfit(self) -> str | None:
         """Why no result can be trusted, if the cameras that fit poorly are no minority."""
-        if 2 * len(self.poor) < len(self.now) or len(self.now) == 2:
+        faulty = [name for name in self.now if name in self.poor or self.verdicts[name].is_far_off]
+        if 2 * len(faulty) < len(self.now) or len(self.now) == 2:
             return None
-        poor = f"{', '.join(self.poor)} of its {len(self.now)} cameras disagree"
-        if all(name in self.suspicions and name not in self.misplacing for name in self.poor):
+        poor = f"{', '.join(faulty)} of its {len(self.now)} cameras disagree"
+        if all(name in self.suspicions and name not in self.misplacing for name in faulty):
             return f"The cameras are out of sync: {poor}, by offsets that are not certain. State them in scene.toml."
         return (
             f"{_MISFIT}: {poor}, so no sound majority can repair them. "
@@ -291,7 +301,7 @@ class _Diagnosis:
         due, notes = [name for name in self.now if name not in self.verdicts], list(self.base.notes)
         self.verdicts |= {each.name: self._verdict(each) for each in self._examinations(due)}
         findings = [finding for each in self.verdicts.values() for finding in each.findings]
-        misfit = self._misfit()
+        misfit = self.refusal or self._misfit()
         if len(self.trusted) == 2 and not misfit:
             findings, misfit = self._with_the_pairs_turn(findings)
         if misfit:
@@ -311,8 +321,11 @@ class _Diagnosis:
                 f"The motion cannot tell the timing of {', '.join(vague)} to a quarter of a frame. "
                 "A jump in view of all would."
             )
-        if len(self.trusted) == 2:
-            notes.append("Two cameras show only some faults: a small turn or shift within their plane can hide.")
+        if len(self.trusted) == 2 and not misfit:
+            notes.append(
+                "Two cameras show only some faults. A small turn or shift within their plane can hide, and on a "
+                "symmetric rig so can exchanged files or a mirrored image."
+            )
         corrections = {name: each for name, each in self.now.items() if each}
         return Checkup(
             sorted(findings, key=lambda each: each.camera),

@@ -50,7 +50,8 @@ class CameraHealth:
         fps, timeline = seen.scene.timeline.rate(seen.name), seen.scene.timeline
         known = seen.timing.sigma_s * timeline.fps <= clock.VAGUE_FRAMES
         offset = seen.timing.offset_s * fps if known else np.nan
-        return cls(seen.name, seen.residual_px(timeline.frames[0]), offset, seen.timing.sigma_s * fps, known)
+        sigma_frames = seen.timing.sigma_s * fps if seen.timing.sigma_s < clock.FURTHEST_S else np.inf
+        return cls(seen.name, seen.residual_px(timeline.frames[0]), offset, sigma_frames, known)
 
 
 @dataclass(frozen=True, eq=False)

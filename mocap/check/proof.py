@@ -15,11 +15,12 @@ import numpy as np
 from mocap.arrays import median
 from mocap.calib.matching import MATCHED, Reference, Sample
 from mocap.calib.placing import adjusted, turned_on_the_spot
-from mocap.camera import Camera
+from mocap.camera import Camera, Rig
 from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.joint_fit import JointFit, judged_instants
 from mocap.check.mixups import contradicts_size
+from mocap.check.symmetry import symmetric_assignments
 from mocap.check.two_views import best_turn
 from mocap.corrections import Correction, Move, corrected
 from mocap.recording import Scene
@@ -35,9 +36,16 @@ _FAR_SHARE = 0.15  # Of the recording: an offset that leaves this much of a came
 _HELD_OUT = 0.6  # The share of a pose's gain that it must keep on the half of the frames that it was not fitted to.
 _SAME_PLACE = 0.35  # Poses from the two halves must be within this share of the shift,
 _SAME_PLACE_M = 0.1  # or this far apart.
+_SHIFTED_M = 0.05  # A camera that has left its place by less counts as turned.
+_ZOOMS = (1 / 1.1, 1.1)  # The first that are tried. Digital stabilisation crops about a tenth.
+_ZOOM_STEPS = (1.05, 1.025)
+_STRETCHES = 4  # An offset must hold in each of so many parts of the recording,
+_STEADY_FRAMES = 1.0  # to this much,
+_STEADY_SIGMAS = 4.0  # or this many standard errors.
 
 _ROAM = "Record somebody who walks all over the room, or calibrate again."
-CALIBRATE_AGAIN = "Calibrate again; `mocap calibrate --people SCENE` does that from the people in this recording."
+_RENAME = "Look at the videos, and name each file after its camera."
+CALIBRATE_AGAIN = "Calibrate again: `mocap calibrate --people SCENE --height 1.75m` does that from the tallest person."
 
 
 class Fault(Enum):
@@ -59,11 +67,13 @@ class Objection:
     """Why a repair does not stand, and what to record or give. No `reason` means that nothing was wrong to repair.
 
     `instead` are all corrections under a rival explanation that is clearly better.
+    `refuses`: no result can be trusted until the user has settled this.
     """
 
     reason: str = ""
     rivals_s: tuple[float, ...] = ()
     instead: dict[str, Correction] | None = None
+    refuses: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,10 +158,61 @@ class Trial:
                 beaten = len(self._names) == 2 and fit.beats(self.fit, self._names)  # The turn is then reported.
                 yield Objection("" if beaten else f"A turn of a camera explains that as well. {CALIBRATE_AGAIN}")
 
+    def _other_assignments(self) -> Iterator[Objection]:
+        """Of two explanations that fit alike, the likelier has no move, and then fewer files in the wrong place."""
+
+        def unlikeliness(corrections: dict[str, Correction]) -> tuple[bool, int]:
+            moved = any(each.moves and Fault.POSE.differs(each, self.known[name]) for name, each in corrections.items())
+            return moved, sum(each.belongs_to != self.known[name].belongs_to for name, each in corrections.items())
+
+        for rival in symmetric_assignments(self.base, self.now):
+            fit = self._fit(rival)
+            if self.fit.beats(fit, self._names, narrowly=True):
+                continue
+            ours, theirs = (", ".join(name for name in each if each[name].belongs_to) for each in (self.now, rival))
+            reason = (
+                f"The rig is symmetric, so the people cannot tell whether the files of {theirs or 'no camera'} are "
+                f"exchanged, or those of {ours or 'no camera'}. {_RENAME}"
+            )
+            if unlikeliness(rival) < unlikeliness(self.now) or fit.beats(self.fit, self._names):
+                yield Objection(reason, instead=rival)
+            elif unlikeliness(rival) == unlikeliness(self.now):
+                yield Objection(reason, refuses=True)
+
+    def _zooms(self) -> Iterator[Objection]:
+        """The rival explanations that this camera, the others or all were zoomed, as by digital stabilisation."""
+        for names in ([self.name], self._anchors, self._names):
+            fits = {zoom: self._zoomed(names, zoom) for zoom in _ZOOMS}
+            best = max(fits, key=lambda zoom: fits[zoom].mean(self._names))
+            for step in _ZOOM_STEPS:
+                fits |= {zoom: self._zoomed(names, zoom) for zoom in (best / step, best * step)}
+                best = max(fits, key=lambda zoom: fits[zoom].mean(self._names))
+            if not self.fit.beats(fits[best], self._names, narrowly=True):
+                yield Objection(
+                    f"A zoom of {', '.join(names)} by about {best:.2f} explains that as well. If so, state the crop in "
+                    "scene.toml, or calibrate the lenses as they are used."
+                )
+
+    def _zoomed(self, names: list[str], zoom: float) -> JointFit:
+        """With longer focal lengths, and with none of the poses that might make up for those."""
+        cameras = (
+            replace(each, lens=replace(each.lens, matrix=each.lens.matrix * [zoom, zoom, 1]))
+            if each.name in names
+            else each
+            for each in self.base.rig
+        )
+        unmoved = {name: Fault.POSE.taken(self.now[name], self.known[name]) for name in {self.name, *names}}
+        scene = corrected(replace(self.base, rig=Rig(tuple(cameras))), self.now | unmoved)
+        return JointFit.of(scene, self._instants)
+
     def _of_file(self) -> Iterator[Objection]:
         if contradicts_size(self.now[self.name], self.base, self.name):
             width, height = self.base.stated_sizes_px[self.name]
             yield Objection(f"But its images are known to be {width}x{height}. Check its lens and zoom.")
+        if (owner := self.now[self.name].belongs_to) != self.known[self.name].belongs_to:
+            if any((each.belongs_to or name) == owner for name, each in self.now.items() if name != self.name):
+                yield Objection(f"But {owner} would then have two files. {_RENAME}")
+            yield from self._other_assignments()
         yield from self._turn_of_a_pair()
         if len(self._anchors) < 2:
             before = self._fit(
@@ -173,6 +234,8 @@ class Trial:
         state_it = "State its offset in scene.toml, or record a jump in view of all cameras."
         if self.name in self.base.stated_clocks:
             yield Objection("But scene.toml states its offset. Correct that entry, or remove it.")
+        if len(self._names) == 2 and self.base.stated_clocks:
+            yield Objection("But scene.toml states the other camera's offset. Correct that entry, or remove it.")
         yield from self._turn_of_a_pair()
         seen = self.examine(self.name, self.now)
         rivals = {lag_s: self._at_lag(lag_s) for lag_s in self._other_lags_s(seen)}
@@ -188,6 +251,11 @@ class Trial:
             )
         if not seen.timing.sigma_s < max(_VAGUEST_FRAMES / fps, _VAGUEST_SHARE * abs(own.offset_s)):
             yield Objection(f"The motion does not tell the offset well enough. {state_it}")
+        if not self._is_steady(seen):
+            yield Objection(
+                "But its offset changes within the recording, as when frames are dropped. Give its frames' "
+                "timestamps, or leave it out with --cameras."
+            )
         residual_m = self.fit.residual_m
         if len(self._anchors) == 2 and max(map(residual_m, self._anchors)) > max(_POOR_M, 2 * residual_m(self.name)):
             yield Objection(f"But {' and '.join(self._anchors)} disagree too, so nothing confirms it. {state_it}")
@@ -199,6 +267,14 @@ class Trial:
                 yield Objection(f"A move explains that as well. {state_it}", instead=instead)
         if len(self._anchors) < 2 or residual_m(self.name) > self.unrepaired.residual_m(self.name) * _DECISIVE:
             yield from self._level()
+
+    def _is_steady(self, seen: Examination) -> bool:
+        period_s = 1 / self.base.timeline.fps
+        for rows in np.array_split(np.arange(len(seen.sample)), _STRETCHES):
+            left = clock.refine(seen.rays[rows], seen.reference, clock.Timing()) if len(rows) else clock.Timing()
+            if abs(left.offset_s) > max(_STEADY_FRAMES * period_s, _STEADY_SIGMAS * left.sigma_s):
+                return False
+        return True
 
     def _other_lags_s(self, seen: Examination) -> list[float]:
         """Beside the repair's own, the lags at which its rays meet the other cameras' rays or people."""
@@ -225,17 +301,31 @@ class Trial:
         # Two cameras place people with their detector's bias, which a sound third one can be moved to follow.
         if len(self._anchors) == 2 and max(map(self.unrepaired.residual_m, self._names)) < self._level_m:
             yield Objection()
+        yield from self._other_assignments()
         if 2 * len(self._anchors) <= len(self._names):
-            yield Objection(f"The calibration does not fit: most cameras would need moving. {CALIBRATE_AGAIN}")
+            yield Objection(f"Too few cameras are sound to prove that. {CALIBRATE_AGAIN}")
         yield from self._level()
         if not self._holds_on_other_frames():
             yield Objection(f"The recording does not determine its pose. {_ROAM}")
+        if len(self._anchors) == 2 and self._new_places > 1:
+            yield Objection(f"So many moves more likely make up for a fault of the other two. {CALIBRATE_AGAIN}")
+        yield from self._zooms()
         # Two cameras agree with each other however they turn within the plane of both and the people.
         for other in self._anchors if len(self._anchors) == 2 else []:
             fit, rival = self._placing(other, adjusted)
             if not self.fit.beats(fit, self._names):
                 reason = f"A move of {other} explains that as well. {_ROAM}"
                 yield Objection(reason, instead=rival if fit.beats(self.fit, self._names) else None)
+
+    @property
+    def _new_places(self) -> int:
+        """How many places the repair gives the camera, beside its calibrated one."""
+        places_m = [self.now[self.name].camera(self.base, self.name).centre_m]
+        for move in self.now[self.name].moves:
+            centre_m = -move.rotation.T @ move.translation_m
+            if np.linalg.norm(np.subtract(places_m, centre_m), axis=1).min() > _SHIFTED_M * self.base.subject_scale:
+                places_m.append(centre_m)
+        return len(places_m) - 1
 
     def _placing(
         self, name: str, fit: Callable[[Camera, Sample, Reference], Camera]

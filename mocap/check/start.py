@@ -24,9 +24,10 @@ _MOST_PAIRS, _SHOWN = 6, 0.45
 def synchronised(base: Scene, corrections: dict[str, Correction]) -> dict[str, Correction]:
     """With all cameras' offsets in time, unless their rays meet as it is."""
     scene, names, fits = _pair_fits(base, corrections)[1:]
-    if not fits or (
-        min(fits.values()) > _LINKED * max(fits.values()) and max(fits.values()) > _SOUND and len(scene) > _SHORT_FRAMES
-    ):
+    if not fits:
+        return corrections
+    all_meet = min(fits.values()) > _LINKED * max(fits.values()) and max(fits.values()) > _SOUND
+    if all_meet and len(scene) > _SHORT_FRAMES and len(names) > 2:  # A single pair has none to compare with.
         return corrections
     offsets_s = solve_offsets_s(scene, names)
     return corrections | {

@@ -94,15 +94,12 @@ def findings_as_json(checkup: "Diagnosis") -> list[dict[str, object]]:
 def print_checkup(name: str, checkup: "Diagnosis") -> None:
     faults = len({each.camera for each in checkup.findings})
     verdict = f"{faults or 'no'} {'camera' if faults < 2 else 'cameras'} at fault"
-    print(f"{name}: {'the calibration does not fit' if checkup.misfit else verdict}")
+    print(f"{name}: {'the calibration does not fit these files' if checkup.misfit else verdict}")
     for each in checkup.findings:
         before, after = (number(value, ".1f") for value in (each.residual_before_px, each.residual_after_px))
-        print(
-            f"\n{each.camera}: {each.cause}{' (suspected, not repaired)' * (not each.repaired)}\n  {each.message}\n"
-            f"  Residual {before} px"
-            + f", and {after} px {'once' if each.repaired else 'if'} repaired."
-            * (after != "-")
-        )
+        told = f"\n  {each.message}" if each.repaired else " (suspected, not repaired: see the warning below)"
+        once_repaired = "" if after == "-" else f", and {after} px {'once' if each.repaired else 'if'} repaired"
+        print(f"\n{each.camera}: {each.cause}{told}\n  Residual {before} px{once_repaired}.")
     print_table(
         ["camera", "residual px", "late by (frames)", "+-"],
         (

@@ -30,11 +30,12 @@ class _Move(msgspec.Struct):
     translation_m: Row
 
 
-class Inputs(msgspec.Struct):
-    """Digests of what a camera's repair was found from."""
+class Inputs(msgspec.Struct, omit_defaults=True):
+    """Digests of what a camera's repair was found from. `others` are the recordings that an offset is measured from."""
 
     recording: str
     calibration: str
+    others: dict[str, str] = {}
 
 
 class _Camera(msgspec.Struct):

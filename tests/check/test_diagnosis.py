@@ -8,6 +8,8 @@ import mocap
 from mocap.simulate.detector import DetectorFaults, simulate_detections
 from mocap.simulate.mishaps import bumped, edited, exchanged, pictured, renumbered
 from mocap.simulate.motion import treadmill_walker, walking_people
+from mocap.simulate.rig import looking_at
+from mocap.simulate.scene import simulate_scene
 from tests.helpers import delayed, score, simulated, turned
 from tests.triangulate.scenes import COCO, filmed, poses_of
 
@@ -274,3 +276,56 @@ def test_faults_put_into_real_recordings_are_named(data, name):
         b: "image_size",
         d: "upside_down",
     }
+
+
+def on_a_symmetric_rig(cameras):
+    """Of four cameras at a rectangle's corners."""
+    truth, lens = healthy()[1], healthy()[0].rig.cameras[0].lens
+    corners_m = [(4, 3, 2.4), (-4, 3, 2.4), (-4, -3, 2.4), (4, -3, 2.4)][:cameras]
+    rig = mocap.Rig(tuple(looking_at(f"cam0{n}", lens, np.array(m), [0, 0, 1]) for n, m in enumerate(corners_m)))
+    return simulate_scene(truth[truth.frame < 120], rig, seed=1)
+
+
+def test_two_assignments_of_the_files_that_fit_alike_are_refused():
+    checkup = mocap.check_scene(exchanged(on_a_symmetric_rig(4), "cam00", "cam02"))
+    assert ("The rig is symmetric" in checkup.misfit, checkup.corrections) == (True, {})
+
+
+def test_a_swap_is_likelier_than_a_move_across_the_room():
+    checkup = mocap.check_scene(exchanged(on_a_symmetric_rig(3), "cam00", "cam02"))
+    assert causes(checkup) == {"cam00": "swapped", "cam02": "swapped"}
+    assert checkup.warnings == []
+
+
+@pytest.mark.parametrize("zoomed", [["cam01"], ["cam00", "cam01"]])
+def test_a_zoom_passes_for_no_move(zoomed):
+    def zoom(frame, keypoints):
+        return frame, (keypoints - [640, 480, 0]) * [1.15, 1.15, 1] + [640, 480, 0]
+
+    checkup = mocap.check_scene(edited(healthy(3)[0], zoom, zoomed))
+    assert (checkup.corrections, bool(checkup.warnings)) == ({}, True)
+
+
+@pytest.mark.parametrize("cameras", [2, 4])
+@pytest.mark.parametrize("stated", ["cam00", "cam01"])
+def test_a_wrongly_stated_offset_shifts_no_other_camera(cameras, stated):
+    scene = replace(renumbered(healthy(cameras)[0], stated, 6), stated_clocks=frozenset([stated]))
+    assert_only_suspected(mocap.check_scene(scene), "scene.toml states")
+
+
+def test_dropped_frames_pass_for_no_constant_offset():
+    scene = edited(
+        healthy(3)[0], lambda frame, keypoints: (np.where(frame < 60, frame, frame + 6), keypoints), ["cam01"]
+    )
+    assert_only_suspected(mocap.check_scene(scene), "frames are dropped")
+
+
+def test_a_late_one_of_two_real_cameras_is_found(data):
+    scene = renumbered(mocap.load_scene(data / "shelf", cameras=["cam0", "cam1"]), "cam1", 9)
+    assert 25 * mocap.check_scene(scene).corrections["cam1"].offset_s == pytest.approx(9, abs=0.5)
+
+
+def test_a_camera_with_a_long_lens_is_examined(data):
+    scene = mocap.load_scene(data / "small_subjects" / "fly", unit="mm")
+    shifted = edited(scene, lambda frame, keypoints: (frame, keypoints + np.array([25, 0, 0])), ["Cam-C"])
+    assert "Cam-C" in causes(mocap.check_scene(shifted))

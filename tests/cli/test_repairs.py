@@ -15,7 +15,7 @@ from mocap.formats.corrections_toml import read_corrections, read_inputs
 from mocap.formats.environment_corrections import read_shared_poses
 from mocap.simulate.mishaps import bumped, exchanged, pictured, renumbered
 from mocap.simulate.scene import write_scene
-from tests.helpers import turned
+from tests.helpers import simulated, turned
 
 STORED = Path(__file__).parents[1] / "formats" / "stored"
 LATE = Finding("cam01", "time_offset", "It is late.", 9.0, 2.0)
@@ -133,6 +133,7 @@ CHANGES = {
     "timestamps": (stamp, True),
     "rate": (state("fps = 25"), True),
     "offset": (state("offset_frames.cam01 = 3"), True),
+    "another's offset": (state("offset_frames.cam00 = 3"), True),
     "crop": (state("crop.cam01 = [0, 0, 1280, 720]"), True),
     "calibration": (recalibrate("cam01"), True),
     "another's calibration": (recalibrate("cam02"), False),
@@ -211,3 +212,12 @@ def test_a_stored_repair_holds_in_later_releases(tmp_path):
     shutil.copytree(STORED / "scene_v1", tmp_path / "s")
     shutil.copy(STORED / "scene_v1_corrections_v2.toml", tmp_path / "s/corrections.toml")
     assert len(mocap.load_scene(tmp_path / "s").repairs) == 1
+
+
+def test_the_advice_for_a_calibration_that_does_not_fit_works_as_written(run):
+    scene = simulated(cameras=4, people=2, seconds=8)[0]
+    turns_deg = dict(zip(scene.rig.names, ([5, 0, 0], [0, 6, 0], [-4, 3, 0], [0, -5, 3]), strict=True))
+    write_scene(Path("s"), turned(scene, turns_deg))
+    advice = run("run", "s", code=1).err.split("`")[1]
+    run(*advice.replace("SCENE", "s").split()[1:])
+    assert run("run", "s", "--json")["warnings"] == []
