@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mocap.arrays import distinct, spread
-from mocap.errors import InputError
+from mocap.errors import InputError, WriteError
 
 MAX_CAMERAS = 128
 MAX_DETECTIONS = 4096  # In one frame, over all cameras.
@@ -25,11 +25,17 @@ class SpilledKeypoints:
     def __init__(self) -> None:
         self.shape = (0, 0, 3)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self._file.raw.close)  # Without a second try at what could not be written.
 
     def extend(self, blocks: list[np.ndarray]) -> None:
-        self._file.writelines(block.data for block in blocks)
-        self._file.flush()
+        try:
+            self._file.writelines(block.data for block in blocks)
+            self._file.flush()
+        except OSError as error:
+            raise WriteError(
+                f"a temporary file in {tempfile.gettempdir()} cannot be written ({error.strerror}). "
+                "Free some space there, or set TMPDIR to another folder."
+            ) from None
         self.shape = (self.shape[0] + sum(map(len, blocks)), blocks[0].shape[1], 3)
 
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:

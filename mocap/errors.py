@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the file or camera, the place and the remedy."""
 
 
+class WriteError(InputError):
+    """A file could not be written, which says nothing against the input."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put `place` in front of the message of any InputError raised inside."""

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from mocap import InputError
 from mocap.kit import Progress, located, unreported
 from mocap.kit.files import refuse_overwrite, replacing
+from mocap.kit.hdf5 import creating_h5
 from radar_pose.choices import Clutter
 from radar_pose.formats.radar_toml import radar_table
 from radar_pose.formats.tables_h5 import Rows
@@ -49,7 +49,7 @@ def write_heatmaps(
     refuse_overwrite(path, [*recording.sources, *(empty_room.sources if empty_room else [])])
     processor = processor_for(recording, processing or Processing(), empty_room)
     doubts = list(_mirrored(recording))
-    with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+    with replacing(path) as temporary, creating_h5(temporary) as file:
         file.attrs.update(format=FORMAT, version=VERSION, simulated=radar.simulated)
         file.attrs.update(radar=json.dumps(radar_table(radar)), processing=json.dumps(asdict(processor.processing)))
         file.update(processor.axes)

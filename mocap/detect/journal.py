@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from mocap.detect.model import Region
+from mocap.formats.files import writing_to
 from mocap.formats.keypoint_json import Rows
 
 
@@ -28,7 +29,7 @@ class Journal:
         self.path, self.last = path, Stretch(0, [], [])
         heading = msgspec.json.encode(subject) + b"\n"
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a+b") as file:
+        with writing_to(path), path.open("a+b") as file:
             file.seek(0)
             whole = len(heading) if file.readline() == heading else 0
             for line in file if whole else ():
@@ -41,7 +42,7 @@ class Journal:
             file.write(b"" if whole else heading)
 
     def add(self, stretch: Stretch) -> None:
-        with self.path.open("ab") as file:
+        with writing_to(self.path), self.path.open("ab") as file:
             file.write(msgspec.json.encode(stretch) + b"\n")
         self.last = stretch
 

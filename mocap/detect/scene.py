@@ -169,7 +169,7 @@ def _write(job: Outcome, journal: Journal, model: Model, stamp: _Stamp, error: s
         for each in set(ours) - {job.output}:  # In the other layout.
             shutil.rmtree(each) if each.is_dir() else each.unlink()
         stamp.output, stamp.whole = fingerprint(job.output), not error
-        with replacing(_stamp_path(job.output)) as temporary:
+        with replacing(_stamp_path(job.output), follow_link=False) as temporary:
             temporary.write_bytes(msgspec.json.encode(stamp))
     detections = sum(len(people) for _, people in journal.frames())
     if not (error and journal.last.end):

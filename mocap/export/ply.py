@@ -14,6 +14,7 @@ _VERTEX = np.dtype(
         *((colour, "u1") for colour in ("red", "green", "blue")),
         *((name, "<i4") for name in ("frame", "person", "joint")),
         ("sigma_m", "<f4"),
+        ("inferred", "u1"),
     ]
 )
 _EDGE = np.dtype([("vertex1", "<i4"), ("vertex2", "<i4")])
@@ -33,6 +34,7 @@ def write_ply(path: Path, poses: Poses) -> None:
         for block in blocks:
             part, (rows, joints) = poses[block], np.nonzero(present[block])
             columns = *part.points_m[rows, joints].T, *colours_of(part.person)[rows].T, part.frame[rows]
-            np.rec.fromarrays([*columns, part.person[rows], joints, part.sigma_m[rows, joints]], _VERTEX).tofile(file)
+            about = part.person[rows], joints, part.sigma_m[rows, joints], part.inferred[rows, joints]
+            file.write(np.rec.fromarrays([*columns, *about], _VERTEX).tobytes())  # `tofile` loses the cause of errors.
         for block in blocks:
-            numbers[block][:, bones][drawn[block]].tofile(file)
+            file.write(numbers[block][:, bones][drawn[block]].tobytes())

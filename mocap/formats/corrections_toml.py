@@ -128,5 +128,5 @@ def write_corrections(
             table["calibrated_rotation"] = rodrigues_from_matrix(rig[each.belongs_to or name].rotation).tolist()
         if inputs and name in inputs:
             table["inputs"] = msgspec.to_builtins(inputs[name])
-    with replacing(path) as temporary:
+    with replacing(path, follow_link=False) as temporary:
         temporary.write_text(tomli_w.dumps({"version": VERSION, "cameras": cameras}), "utf-8")

@@ -47,5 +47,5 @@ def read_shared_poses(path: Path, rig: Rig) -> list[SharedPose]:
 def write_shared_poses(path: Path, poses: Sequence[SharedPose]) -> None:
     import tomli_w
 
-    with replacing(path) as temporary:
+    with replacing(path, follow_link=False) as temporary:
         temporary.write_text(tomli_w.dumps({"version": VERSION, "poses": msgspec.to_builtins(poses)}), "utf-8")

@@ -1,26 +1,29 @@
 """Reading whole files with clear errors, and writing them atomically."""
 
 import codecs
+import errno
 import hashlib
 import os
 import re
 import shutil
+import stat
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from mocap.errors import InputError
+from mocap.errors import InputError, WriteError
 
 T = TypeVar("T")
 
 MAX_BYTES = 4 << 30
 _MAX_SETTINGS_BYTES = 16 << 20
 _SAMPLED_BYTES = 1 << 18
+_OUT_OF_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 @contextmanager
@@ -157,6 +160,7 @@ def keeping_old(path: Path) -> Iterator[list[Path]]:
     if old is not None:
         with replacing(backup) as temporary:
             temporary.write_bytes(old)
+            _copy_permissions(path, temporary)
     try:
         yield kept
     finally:
@@ -167,24 +171,54 @@ def keeping_old(path: Path) -> Iterator[list[Path]]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` if the block ends well, and is removed if not."""
-    temporary = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
+def writing_to(path: Path | str, remedy: str = "Choose another --output.") -> Iterator[None]:
+    """Name the file in whatever goes wrong while it is written."""
     try:
+        yield
+    except OSError as error:
+        remedy = f"Free some space, or {remedy[0].lower()}{remedy[1:]}" if error.errno in _OUT_OF_SPACE else remedy
+        raise WriteError(f"{path}: cannot be written ({error.strerror or error}). {remedy}") from None
+
+
+@contextmanager
+def replacing(path: Path, *, follow_link: bool = True) -> Iterator[Path]:
+    """A temporary path that becomes `path`, with its permissions, if the block ends well, and is removed if not.
+
+    A symbolic link is written through. The link itself is replaced if it leads to something read-only, as into a
+    data store's cache, or without `follow_link`, which is for files that a mirrored scene links to its inputs.
+    """
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        target = Path(os.path.realpath(path)) if follow_link and not is_read_only(path) else path
+        temporary = target.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
         temporary.touch()
         try:
             yield temporary
-            temporary.replace(path)
+            if target.is_file() and not target.is_symlink():
+                _copy_permissions(target, temporary)
+            temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror or error}). Choose another --output.") from None
 
 
-def write_json(path: Path, value: object) -> None:
+def is_read_only(path: Path) -> bool:
+    """Whether something is there that is protected, or no ordinary file."""
+    return path.exists() and not (path.is_file() and path.stat().st_mode & stat.S_IWUSR)
+
+
+def _copy_permissions(source: Path, path: Path) -> None:
+    """As far as the file system has any, and this user may set them."""
+    if os.name == "posix":
+        with suppress(OSError):
+            os.chown(path, -1, source.stat().st_gid)
+            os.chown(path, source.stat().st_uid, -1)
+    with suppress(OSError):
+        shutil.copymode(source, path)
+
+
+def write_json(path: Path, value: object, *, follow_link: bool = True) -> None:
     """For small records that must outlast a power cut."""
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with replacing(path, follow_link=follow_link) as temporary, temporary.open("wb") as file:
         file.write(msgspec.json.format(msgspec.json.encode(value), indent=1))
         file.flush()
         os.fsync(file.fileno())

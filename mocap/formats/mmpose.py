@@ -67,7 +67,7 @@ def _keypoints(numbers: np.ndarray) -> np.ndarray:
 def write_mmpose(path: Path, skeleton: Skeleton, frames: Iterable[tuple[int, list[Rows]]]) -> None:
     """As its demo scripts do, with the joints' names, and frames that count from 1."""
     meta = _Meta(dict(enumerate(skeleton.joints)), [(a, b) for a, b in skeleton.bone_pairs.tolist()])
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with replacing(path, follow_link=False) as temporary, temporary.open("wb") as file:
         file.write(b'{"meta_info":%b,"instance_info":[' % msgspec.json.encode(meta))
         for index, (frame, people) in enumerate(frames):
             instances = []

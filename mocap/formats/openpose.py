@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from mocap.errors import InputError, located
-from mocap.formats.files import decode_json, frame_number, reading
+from mocap.formats.files import decode_json, frame_number, reading, writing_to
 from mocap.formats.keypoint_json import Poses2D, Record, Rows, gather_triples
 
 _ABSENT = msgspec.Raw()
@@ -74,11 +74,17 @@ def write_openpose(folder: Path, frames: Iterable[tuple[int, list[Rows]]]) -> No
     """A new folder, or in place of the one there, once it is whole."""
     temporary = folder.with_name(f".{folder.name}.new")
     shutil.rmtree(temporary, ignore_errors=True)
-    temporary.mkdir(parents=True)
-    for frame, people in frames:
-        flat = ([value if row[2] > 0 else 0 for row in rows for value in row] for rows in people)
-        records = [{"person_id": [-1], "pose_keypoints_2d": each} for each in flat]
-        name = f"{folder.name}_{frame:012}_keypoints.json"
-        (temporary / name).write_bytes(msgspec.json.encode({"version": 1.3, "people": records}))
-    shutil.rmtree(folder, ignore_errors=True)
-    temporary.rename(folder)
+    try:
+        with writing_to(folder):
+            temporary.mkdir(parents=True)
+            for frame, people in frames:
+                flat = ([value if row[2] > 0 else 0 for row in rows for value in row] for rows in people)
+                records = [{"person_id": [-1], "pose_keypoints_2d": each} for each in flat]
+                name = f"{folder.name}_{frame:012}_keypoints.json"
+                (temporary / name).write_bytes(msgspec.json.encode({"version": 1.3, "people": records}))
+            if folder.is_symlink():  # In a mirrored scene, it leads to an input.
+                folder.unlink()
+            shutil.rmtree(folder, ignore_errors=True)
+            temporary.rename(folder)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)

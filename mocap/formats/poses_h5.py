@@ -11,6 +11,7 @@ import numpy as np
 
 from mocap.errors import InputError
 from mocap.formats.files import check_version
+from mocap.formats.hdf5 import creating_h5
 from mocap.poses import ROW_FIELDS, Poses
 from mocap.skeleton import Skeleton
 
@@ -22,7 +23,7 @@ _CHUNK_ROWS = 256
 
 
 def write_poses_h5(path: Path, parts: Iterable[Poses]) -> None:
-    with h5py.File(path, "w") as file:
+    with creating_h5(path) as file:
         datasets: dict[str, h5py.Dataset] = {}
         for poses in parts:
             datasets = datasets or _begin(file, poses)
@@ -30,6 +31,7 @@ def write_poses_h5(path: Path, parts: Iterable[Poses]) -> None:
                 first = len(dataset)
                 dataset.resize(first + len(poses), axis=0)
                 dataset[first:] = getattr(poses, name).astype(dataset.dtype, copy=False)
+            file.check_written()
 
 
 def _begin(file: h5py.File, poses: Poses) -> dict[str, h5py.Dataset]:

@@ -22,7 +22,7 @@ def undone(corrections: Path, held: Held) -> dict[str, list[str]]:
 def remember(corrections: Path, held: Held, still_undone: Held, forgiven: Collection[str] = ()) -> None:
     listed = {**held, **{name: keys for name, keys in still_undone.items() if name not in forgiven}}
     if listed != _listed(corrections):
-        write_json(list_path(corrections), listed)
+        write_json(list_path(corrections), listed, follow_link=False)
 
 
 def _listed(corrections: Path) -> dict[str, list[str]]:

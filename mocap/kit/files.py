@@ -1,5 +1,6 @@
 """Reading and writing."""
 
+from mocap.errors import WriteError
 from mocap.formats.files import (
     backup_path,
     check_picture_suffix,
@@ -41,6 +42,7 @@ __all__ = [
     "SETTINGS_NAME",
     "TIMESTAMPS",
     "Clock",
+    "WriteError",
     "backup_path",
     "check_picture_suffix",
     "check_version",

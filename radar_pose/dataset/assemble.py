@@ -14,7 +14,7 @@ import numpy as np
 
 from mocap import InputError
 from mocap.kit import Progress, Workers
-from mocap.kit.files import backup_path, refuse_overwrite
+from mocap.kit.files import WriteError, backup_path, refuse_overwrite
 from mocap.learn.splits import Take, split_takes
 from radar_pose.dataset.contents import Contents
 from radar_pose.dataset.file import Dataset, open_dataset, require_replaceable, writing
@@ -69,7 +69,12 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
             old.path = path.rename(backup_path(path))
             origins |= {name: old.origin(name) for name in origins.keys() - parts.keys()}
             warnings.append(f"The old set, which has scenes that this one lacks, is kept as {old.path}.")
-        _write(path, scenes, origins, contents)
+        try:
+            _write(path, scenes, origins, contents)
+        except BaseException:
+            if old.path != path:
+                old.path.rename(path)
+            raise
     shutil.rmtree(scratch, ignore_errors=True)
     return Built(
         open_dataset(path),
@@ -130,6 +135,8 @@ def _make(found: Survey, parts: dict[str, Part], workers: Workers, progress: Pro
     outcomes = workers.map(work, [parts[each.name] for each in due]) if due else ()
     for scene, count, outcome in zip(due, frames, outcomes, strict=True):
         progress(done := done + count, sum(frames))
+        if isinstance(outcome, WriteError):  # The old set must not give way to one that lacks a good scene.
+            raise outcome
         if isinstance(outcome, InputError):
             misaligned[scene.environment] += isinstance(outcome, Misaligned)
             found.leave_out(scene, str(outcome))

@@ -13,6 +13,7 @@ import numpy as np
 
 from mocap import InputError
 from mocap.kit.files import check_version, fingerprint, reading, replacing
+from mocap.kit.hdf5 import NewH5File, creating_h5
 from mocap.learn.splits import Take, split_takes
 from radar_pose.dataset.contents import Contents
 from radar_pose.formats.tables_h5 import Rows
@@ -63,7 +64,7 @@ def open_dataset(path: Path | str) -> Dataset:
 
 
 class Writer:
-    def __init__(self, file: h5py.File) -> None:
+    def __init__(self, file: NewH5File) -> None:
         self._file, self._rows = file, Rows(file)
         self.takes: list[Take] = []
 
@@ -99,5 +100,5 @@ def require_replaceable(path: Path) -> None:
 @contextmanager
 def writing(path: Path) -> Iterator[Writer]:
     require_replaceable(path)
-    with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+    with replacing(path) as temporary, creating_h5(temporary) as file:
         yield Writer(file)

@@ -10,6 +10,7 @@ import numpy as np
 
 from mocap.kit import Progress, unreported
 from mocap.kit.files import RESULT_NAME, prints, replacing, state
+from mocap.kit.hdf5 import creating_h5
 from radar_pose.dataset.contents import Sensing
 from radar_pose.dataset.labelled import LABELS, Source, append_labelled
 from radar_pose.formats.radar_toml import radar_table
@@ -64,7 +65,7 @@ class Part:
             scene.motion,
             self.offsets_s[next(iter(recording.captures))],
         )
-        with replacing(self.path) as temporary, h5py.File(temporary, "w") as file:
+        with replacing(self.path) as temporary, creating_h5(temporary) as file:
             rows = Rows(file)
 
             def append(block: Mapping[str, np.ndarray]) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import h5py
 import numpy as np
 
+from mocap.kit.hdf5 import NewH5File
+
 _CHUNK_BYTES = 1 << 19
 _MOST_CHUNK_ROWS = 256
 
@@ -33,7 +35,7 @@ class _Column:
 class Rows:
     """The file holds all that was appended only after `flush`."""
 
-    def __init__(self, file: h5py.File) -> None:
+    def __init__(self, file: NewH5File) -> None:
         self._file, self._columns = file, dict[str, _Column]()
 
     def __len__(self) -> int:
@@ -44,6 +46,7 @@ class Rows:
             if name not in self._columns:
                 self._columns[name] = _Column(self._file, name, values)
             self._columns[name].append(values)
+        self._file.check_written()
 
     def flush(self) -> None:
         for column in self._columns.values():
