@@ -26,6 +26,7 @@ LAYERS = [
         "camps",
         "summary",
         "corrections",
+        "floor",
         "upright",
     },
     {"formats", "triangulate", "calib"},

@@ -5,30 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from mocap.anatomy import HEIGHT_M, rest_pose_m
-from mocap.arrays import distinct, median, row_medians
+from mocap.arrays import median, row_medians
 from mocap.calib.bundle import Model
 from mocap.calib.world import World, upright
 from mocap.errors import InputError
+from mocap.floor import PATCH_M, both_sides, feet_of, fit_floor, lowest_soles_m
 from mocap.skeleton import Skeleton
 
-_FEET = ("ankle", "heel", "big_toe", "small_toe")
 _LEAST_FRAMES, _LEAST_SHARE = 10, 0.1  # Of the longest track's.
-_CELL_M = 0.4
-_LEAN_RAD, _STEP_M = 0.04, 0.02  # How far bodies are from upright on average, and feet from the floor.
-
-
-def _joint(skeleton: Skeleton, points_m: np.ndarray, name: str) -> np.ndarray:
-    """(..., 2, 3): the left and the right one, NaN if the skeleton has none."""
-    sides = [f"{side}_{name}" for side in ("left", "right")]
-    if not set(sides) <= set(skeleton.joints):
-        return np.full((*points_m.shape[:-2], 2, 3), np.nan)
-    return points_m[..., skeleton.index(sides), :]
 
 
 def _segments_m(skeleton: Skeleton, points_m: np.ndarray) -> np.ndarray:
     """(segment,): the median length, in poses (row, joint, 3), of shank, thigh, trunk and neck."""
     ankles, knees, hips, shoulders, ears = (
-        _joint(skeleton, points_m, name) for name in ("ankle", "knee", "hip", "shoulder", "ear")
+        both_sides(skeleton, points_m, name) for name in ("ankle", "knee", "hip", "shoulder", "ear")
     )
     steps = ankles - knees, knees - hips, (hips - shoulders).mean(1), (shoulders - ears).mean(1)
     return np.array([median(np.linalg.norm(step, axis=-1)) for step in steps])
@@ -52,32 +42,20 @@ def tallest_m(skeleton: Skeleton, person: np.ndarray, points_m: np.ndarray) -> f
 
 def under_feet(model: Model, skeleton: Skeleton, points_m: np.ndarray, size: float) -> World:
     """The floor is the plane of each pose's lowest foot. Where those span too little of it, bodies stand upright."""
-    tops, hips, ankles = (_joint(skeleton, points_m, name).mean(1) for name in ("shoulder", "hip", "ankle"))
+    tops, hips, ankles = (both_sides(skeleton, points_m, name).mean(1) for name in ("shoulder", "hip", "ankle"))
     along = np.where(np.isfinite(ankles), tops - ankles, np.nan) if np.isfinite(tops - ankles).any() else tops - hips
     up = row_medians((along / np.linalg.norm(along, axis=1, keepdims=True)).T)
     middle_m = row_medians(points_m.reshape(-1, 3).T)
-    feet_m = np.concatenate([_joint(skeleton, points_m, name) for name in _FEET], 1)
+    feet_m = feet_of(skeleton, points_m)
     if not np.isfinite(up).all() or np.isfinite(feet_m[..., 0]).any(1).sum() < _LEAST_FRAMES:
         note = "No feet were seen, so there is no floor: z is roughly up, and the origin is among the people."
         return upright(model, up if np.isfinite(up).all() else None, middle_m, note, has_floor=False)
-    raised_m = size * np.concatenate([_joint(skeleton, rest_pose_m(skeleton), name)[:, 2] for name in _FEET])
     rotation = upright(model, up, middle_m, "").rotation
-    feet_m = (feet_m[np.isfinite(feet_m[..., 0]).any(1)] - middle_m) @ rotation.T - raised_m[:, None] * [0, 0, 1]
-    soles_m = feet_m[np.arange(len(feet_m)), np.nanargmin(feet_m[..., 2], 1)]
-    # Each patch of floor counts once, however long somebody stood on it.
-    cells = (soles_m[:, :2] // _CELL_M) @ [1, 1 << 20]
-    patches_m = np.array([np.median(soles_m[cells == cell], 0) for cell in distinct(cells)])
-    trust = np.minimum([np.sum(cells == cell) / _LEAST_FRAMES for cell in distinct(cells)], 1)
-    design, plane = (
-        np.column_stack([patches_m[:, :2], np.ones(len(patches_m))]),
-        np.array([0, 0, median(soles_m[:, 2])]),
-    )
-    for spread_m in _STEP_M * np.array([8, 4, 2, 1, 1]):
-        weighted = design.T * trust / (spread_m**2 + (design @ plane - patches_m[:, 2]) ** 2)
-        plane = np.linalg.solve(weighted @ design + np.diag([1, 1, 0]) / _LEAN_RAD**2, weighted @ patches_m[:, 2])
+    soles_m = lowest_soles_m(skeleton, (feet_m - middle_m) @ rotation.T, size)
+    plane = fit_floor(soles_m)
     origin_m = middle_m + plane[2] * rotation[2]
     world = upright(model, np.array([-plane[0], -plane[1], 1]) @ rotation, origin_m, "The floor is where the feet are.")
-    narrow = np.linalg.eigvalsh(np.cov(soles_m[:, :2].T))[0] < _CELL_M**2
+    narrow = np.linalg.eigvalsh(np.cov(soles_m[:, :2].T))[0] < PATCH_M**2
     warning = (
         "The feet cover little of the floor, so its tilt rests on people standing upright. Have somebody walk about."
     )

@@ -8,6 +8,7 @@ import typer
 from mocap.cli.options import FormatsOption, FramesOption, JsonOption, parse_formats, parse_frames
 from mocap.cli.terminal import print_json, progress
 from mocap.errors import located
+from mocap.methods import Format
 
 if TYPE_CHECKING:
     from mocap.export.files import Exported
@@ -21,13 +22,11 @@ def export(
     ] = None,
     person: Annotated[list[int] | None, typer.Option(help="Only this person; may be repeated.")] = None,
     frames: FramesOption = None,
-    fill: Annotated[bool, typer.Option("--fill", help="Draw straight lines through the gaps in TRC and C3D.")] = False,
+    fill: Annotated[bool, typer.Option("--fill", help="Fill gaps of up to 1 s in TRC and C3D.")] = False,
     fps: Annotated[
         float | None, typer.Option(min=1e-3, max=1e4, help="Resample TRC, C3D and BVH to this rate.")
     ] = None,
-    up: Annotated[
-        str | None, typer.Option(help="The world's upward axis, as z or -y. Default: as people stand.")
-    ] = None,
+    up: Annotated[str | None, typer.Option(help="Take this axis as up, as z or -y, and level nothing.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write 3D poses for OpenSim, Blender and other programs."""
@@ -60,4 +59,22 @@ def export(
 
 def print_exported(written: list["Exported"]) -> None:
     for each in written:
-        print(f"Wrote {each.path}" + (f", from {each.start_s:.3f} s" if each.start_s else ""))
+        start = f", from {each.start_s:.3f} s" if each.start_s else ""
+        print(f"Wrote {each.path}{start}{_not_measured(each)}")
+    for note in dict.fromkeys(note for each in written for note in each.notes):
+        print(f"Note: {note}")
+
+
+def _not_measured(file: "Exported") -> str:
+    shares = {
+        "inferred": file.inferred_share,
+        f"filled (gaps up to {file.longest_filled_s:.2f} s)": file.filled_share,
+        "missing (their bones are held still)" if file.format is Format.BVH else "missing": file.missing_share,
+        "resampled": file.resampled_share,
+    }
+    stated = [f"{_percent(share)} {what}" for what, share in shares.items() if share]
+    return f"; of its joints, {', '.join(stated)}" if stated else ""
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f} %" if share >= 0.001 else "under 0.1 %"

@@ -4,11 +4,12 @@ Vectors are (3, frame) and rotations (3, 3, frame), so that NumPy works along th
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mocap.anatomy import REST_POSE_M, TRUNK
+from mocap.arrays import median, row_medians
 from mocap.errors import InputError
 from mocap.export.take import Take
 
@@ -27,25 +28,33 @@ class Bone:
     offset_m: np.ndarray
     turns: np.ndarray | None
 
+    def __getitem__(self, frames: slice) -> "Bone":
+        return self if self.turns is None else replace(self, turns=self.turns[..., frames])
+
 
 def fit_armature(take: Take) -> tuple[list[Bone], np.ndarray]:
-    """For a take with z up and no gaps: the bones, each after its parent, and the root's path.
+    """For a take with z up: the bones, each after its parent, and the root's path, which is NaN where it is missing.
 
-    A human rests upright with hanging arms, facing along x; anything else as it is in its first frame. Each bone
-    aims at its child from where the bones above have put it, so that errors do not add up.
+    A human rests upright with hanging arms, facing along x; anything else as in its first whole frame. Each bone
+    aims at its child from where the bones above have put it, so that errors do not add up. While the child is
+    missing, the bone keeps its angle to its parent.
     """
     points = {
         name: each
         for name, each in zip(take.skeleton.joints, take.points_m.transpose(1, 2, 0).copy(), strict=True)
-        if np.isfinite(each[0, 0])
+        if np.isfinite(each[0]).any()
     }
-    human = all(name in points for name in TRUNK)
+    human = _seen_together(points, *TRUNK)
     points = _with_spine(points) if human else points
     parents = _tree(take, points, human)
     if len(parents) < 2:
         raise InputError("BVH needs bones, and no two joints that were seen share one. Add bones to the skeleton.")
     known = {name: np.array(each)[:, None] for name, each in REST_POSE_M.items() if name in take.skeleton.joints}
-    rest = _with_spine(known) if human else {name: each[:, :1] for name, each in points.items()}
+    if human:
+        rest = _with_spine(known)
+    else:
+        fullest = np.argmin(take.missing.sum(1))
+        rest = {name: each[:, [fullest]] for name, each in points.items() if np.isfinite(each[0, fullest])}
 
     root, level = next(iter(parents)), np.broadcast_to(np.eye(3)[..., None], (3, 3, len(take)))
     frames: dict[str | None, np.ndarray] = {None: level}
@@ -56,21 +65,38 @@ def fit_armature(take: Take) -> tuple[list[Bone], np.ndarray]:
             bones.append(Bone(name, parent, offsets_m[name], None))
             continue
         frames[name] = frame = _frame(name, children, parents, places[name], frames[parent], points, rest)
-        bones.append(Bone(name, parent, offsets_m[name], np.einsum("ijn,ikn->jkn", frames[parent], frame)))
+        turns = np.einsum("ijn,ikn->jkn", frames[parent], frame)
+        if (unknown := np.isnan(turns[0, 0])).any():
+            turns = _held(turns, unknown)
+            frame[..., unknown] = np.einsum("ijn,jkn->ikn", frames[parent][..., unknown], turns[..., unknown])
+        bones.append(Bone(name, parent, offsets_m[name], turns))
         for child in children:
             step_m = points[child] - points[name]
-            offset_m = np.median(np.einsum("ijn,in->jn", frame, step_m), 1)
-            if len(children) == 1:
-                offset_m *= np.median(_length(step_m)) / max(np.linalg.norm(offset_m), 1e-12)
+            if np.isnan(step_m[0]).all():  # Never seen together.
+                step_m = points[child] - places[name]
+            offset_m = np.nan_to_num(row_medians(np.einsum("ijn,in->jn", frame, step_m)))
+            if len(children) == 1 and offset_m.any():
+                offset_m *= median(_length(step_m)) / max(np.linalg.norm(offset_m), 1e-12)
             offsets_m[child], places[child] = offset_m, places[name] + np.einsum("ijn,j->in", frame, offset_m)
     return bones, points[root]
+
+
+def _held(turns: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """Unknown turns are the last known one, and at the start the first."""
+    if unknown.all():
+        return np.broadcast_to(np.eye(3)[..., None], turns.shape)
+    return turns[..., np.maximum.accumulate(np.where(unknown, np.argmin(unknown), np.arange(len(unknown))))]
+
+
+def _seen_together(points: Points, *names: str) -> bool:
+    return set(names) <= points.keys() and bool(np.isfinite(sum(points[name][0] for name in names)).any())
 
 
 def _with_spine(points: Points) -> dict[str, np.ndarray]:
     """With joints of our own between the sides, for the trunk and head to turn on."""
     hips, chest = ((points[f"left_{name}"] + points[f"right_{name}"]) / 2 for name in ("hip", "shoulder"))
     added = {"Hips": hips, "Spine": hips + 0.2 * (chest - hips), "Chest": chest}
-    if "left_ear" in points and "right_ear" in points:
+    if _seen_together(points, "left_ear", "right_ear", *TRUNK):
         head = (points["left_ear"] + points["right_ear"]) / 2
         added |= {"Neck": chest + 0.15 * (head - chest), "Head": head}
     return {**added, **points}
@@ -78,7 +104,7 @@ def _with_spine(points: Points) -> dict[str, np.ndarray]:
 
 def _tree(take: Take, points: Points, human: bool) -> dict[str, str | None]:
     """Each joint's parent. Parents come first, and joints that no bone reaches are left out."""
-    bones = [(a, b) for a, b in take.skeleton.bones if a in points and b in points]
+    bones = [(a, b) for a, b in take.skeleton.bones if _seen_together(points, a, b)]
     parents: dict[str, str | None] = {}
     if human:
         parents = {"Hips": None, "Spine": "Hips", "Chest": "Spine"} | (
@@ -89,7 +115,8 @@ def _tree(take: Take, points: Points, human: bool) -> dict[str, str | None]:
         parents |= {name: "Head" for name in (*_FACE, "upper_neck") if name in points and "Head" in points}
     elif bones:
         ends = [end for bone in bones for end in bone]
-        parents = {max(ends, key=ends.count): None}
+        seen = {name: np.isfinite(points[name][0]).sum() for name in set(ends)}
+        parents = {max(ends, key=lambda name: (seen[name], ends.count(name))): None}  # No file without the root.
     reached = list(parents)
     for name in reached:
         for child in (a if b == name else b for a, b in bones if name in (a, b)):
@@ -110,14 +137,15 @@ def _frame(
 ) -> np.ndarray:
     """The bone's rotation in the world: swung from its parent's onto one axis, then twisted towards a second."""
     across = {"Hips": "hip", "Chest": "shoulder", "Head": "ear"}.get(name)
-    main = max(children, key=lambda child: np.median(_length(points[child] - points[name])))
+    main = max(children, key=lambda child: np.nan_to_num(median(_length(points[child] - points[name]))))
     if across:
         start, end = f"right_{across}", f"left_{across}"
         aim, others = points[end] - points[start], [{"Hips": "Chest", "Chest": "Hips"}.get(name, "nose")]
     else:
         start, end, aim, others = name, main, points[main] - place, [child for child in children if child != main]
     # A joint that the reference body lacks, such as a finger's, rests where it is at first.
-    rest_aim = _unit(rest[end] - rest[start]) if start in rest and end in rest else _unit(above[..., 0].T @ aim[:, :1])
+    first = np.argmax(np.isfinite(aim[0]))
+    rest_aim = _unit(rest[end] - rest[start] if {start, end} <= rest.keys() else above[..., first].T @ aim[:, [first]])
     frame = _swung(above, _apply(above, rest_aim), _unit(aim))
     below = [each for each, parent in parents.items() if parent == main]
     if others := [each for each in others if each in rest and each in points and name in rest]:
@@ -135,7 +163,7 @@ def _frame(
         return frame
     rest_side = _unit(rest_side - rest_aim * np.sum(rest_side * rest_aim))
     now = _apply(frame, rest_side)
-    side = _unit(side + _STRAIGHT * now)
+    side = _unit(np.nan_to_num(side) + _STRAIGHT * now)
     return np.einsum(
         "kin,kj->ijn",
         [_unit(aim), side, _cross(_unit(aim), side)],

@@ -5,28 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.export.armature import Bone, fit_armature
-from mocap.export.take import Take
+from mocap.export.armature import Bone
+from mocap.formats.files import replacing
 from mocap.formats.tables import numbers_as_text
 from mocap.upright import Y_UP
 
 _TIP_M = 0.02  # Importers want a last bone of some length.
 
 
-def write_bvh(path: Path, take: Take) -> None:
-    """For a take with z up. Gaps are filled, since the format has none."""
-    bones, path_m = fit_armature(take.filled())
+def write_bvh(path: Path, bones: list[Bone], path_m: np.ndarray, fps: float) -> None:
+    """For an armature with z up, whose root follows `path_m` (3, frame) without a gap."""
     ordered: list[Bone] = []
     lines = [
         "HIERARCHY",
         *_hierarchy(bones[0], bones, ordered),
         "MOTION",
-        f"Frames: {len(take)}",
-        f"Frame Time: {1 / take.fps:.9f}\n",
+        f"Frames: {path_m.shape[1]}",
+        f"Frame Time: {1 / fps:.9f}\n",
     ]
-    still = np.zeros((3, len(take)))
+    still = np.zeros_like(path_m)
     angles_deg = [still if bone.turns is None else _angles_deg(bone.turns[Y_UP][:, Y_UP]) for bone in ordered]
-    with path.open("wb") as file:
+    with replacing(path) as temporary, temporary.open("wb") as file:
         file.write("\n".join(lines).encode())
         file.writelines(numbers_as_text([np.concatenate([path_m[Y_UP].round(5), *angles_deg]).T], " "))
 

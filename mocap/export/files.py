@@ -1,34 +1,48 @@
 """Poses into a folder, as one file or as one for each person."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from mocap.errors import InputError, located
+from mocap.export.armature import fit_armature
 from mocap.export.bvh import write_bvh
 from mocap.export.c3d import MOST_FRAMES, write_c3d
 from mocap.export.ply import write_ply
-from mocap.export.take import Take, clock_of
+from mocap.export.take import MAX_GAP_S, ExportClock, Take, runs
 from mocap.export.trc import write_trc
-from mocap.formats.files import refuse_overwrite, replacing, visible_entries
+from mocap.formats.files import refuse_overwrite, visible_entries
 from mocap.formats.poses3d import save_poses
 from mocap.memory import return_freed_memory
 from mocap.methods import Format, chosen
 from mocap.poses import Poses
-from mocap.upright import Y_UP, z_up_from_world
+from mocap.upright import Y_UP, Upright, find_upright
 
 
 @dataclass(frozen=True)
 class Exported:
-    """`start_s` is when a person's file begins, on the clock that all share."""
+    """`start_s` is when a person's file begins, on the clock that all share.
+
+    The shares are of all the joints in all the frames of the file. Resampled joints lie between two recorded frames.
+    upright_from_world: 4 x 4, to metres with z up, if a tilted world was levelled.
+    notes: about this format's files together.
+    """
 
     path: Path
     format: Format
     person: int | None = None
     start_s: float | None = None
+    inferred_share: float = 0.0
+    filled_share: float = 0.0
+    longest_filled_s: float = 0.0
+    missing_share: float = 0.0
+    resampled_share: float = 0.0
+    upright_from_world: list[list[float]] | None = None
+    notes: tuple[str, ...] = ()
 
 
 def export_poses(
@@ -38,13 +52,16 @@ def export_poses(
     name: str = "poses",
     *,
     fill: bool = False,
+    max_gap_s: float = MAX_GAP_S,
     fps: float | None = None,
     up: str | None = None,
+    whole: Poses | None = None,
     inputs: Iterable[Path] = (),
 ) -> list[Exported]:
-    """Write <name>.<format>, or <name>_person0.<format> and so on.
+    """Write <name>.<format>, or <name>_person0.<format> and so on. No file of `inputs` is replaced.
 
-    `fill`, `fps` and `up` (the world's axis, as "-y") are for TRC, C3D and BVH. No file of `inputs` is replaced.
+    `fill`, `max_gap_s` (the longest that is filled), `fps` and `up` (the world's axis, as "-y") are for TRC, C3D and
+    BVH. If `poses` are a selection, give the `whole` too, so that every selection gets the same floor.
     """
     folder, format, somebody = Path(folder), chosen(Format, format), np.flatnonzero(poses.present.any(1))
     poses = poses if len(somebody) == len(poses) else poses[somebody]
@@ -54,25 +71,43 @@ def export_poses(
         path = folder / f"{name}.{format}"
         refuse_overwrite(path, inputs)
         if format is Format.PLY:
-            with replacing(path) as temporary:
-                write_ply(temporary, poses)
+            write_ply(path, poses)
         else:
             save_poses(poses, path)
-        return [Exported(path, format)]
+        present = poses.present
+        return [Exported(path, format, inferred_share=_share(poses.inferred & present), missing_share=_share(~present))]
 
-    done, upright = [], z_up_from_world(poses, up)
-    for label, person, take in _takes(poses, format, fill, fps):
-        path = folder / f"{name}_{label}.{format}"
-        with located(f"person {person}"), replacing(path) as temporary:
-            if format is Format.TRC:
-                write_trc(temporary, take.turned(upright[Y_UP]), path.name)
-            elif format is Format.BVH:
-                write_bvh(temporary, take.turned(upright))
-            else:
-                write_c3d(temporary, take)
-        done.append(Exported(path, format, person, take.first / take.fps))
+    upright, clock = find_upright(whole or poses, up), ExportClock.of(poses, fps)
+    done, notes = [], list(upright.notes)
+    for person in poses.people.tolist():
+        take = Take.of(poses[poses.person == person], clock)
+        if take.missing.all():
+            notes.append(f"Person {person} is in no frame at {clock.fps:g} fps, and has no file.")
+            continue
+        take = take.with_gaps_filled(max_gap_s) if fill or format is Format.BVH else take
+        with located(f"person {person}"):
+            parts = _parts(take, format, upright)
+        if left_out := np.sum(~take.missing.all(1)) - sum(np.sum(~part.missing.all(1)) for part, _ in parts):
+            notes.append(
+                f"Person {person} is seen for {left_out / clock.fps:.2f} s without the joints that BVH hangs a body "
+                "from (a human's hips). Those frames are in no BVH file."
+            )
+        for number, (part, write) in enumerate(parts, 1):
+            ending = f"_part{number}" if len(parts) > 1 else ""
+            path = folder / f"{name}_person{person}{ending}.{format}"
+            refuse_overwrite(path, inputs)
+            write(path)
+            done.append(_described(path, format, person, part))
+        if format is Format.BVH and len(parts) > 1:
+            notes.append(
+                f"Person {person} is lost for over {max_gap_s:g} s at a time. BVH has no gaps, so each of the "
+                f"{len(parts)} stretches is a file."
+            )
         return_freed_memory()
-    return done
+    if not done:
+        raise InputError(f"there is nothing to export as {format.upper()}. {' '.join(notes)} Choose another --format.")
+    matrix = upright.matrix.tolist() if upright.levelled else None
+    return [replace(each, upright_from_world=matrix, notes=tuple(notes)) for each in done]
 
 
 def remove_others(folder: Path, name: str, written: Iterable[Exported]) -> None:
@@ -84,13 +119,38 @@ def remove_others(folder: Path, name: str, written: Iterable[Exported]) -> None:
             path.unlink()
 
 
-def _takes(poses: Poses, format: Format, fill: bool, fps: float | None) -> Iterator[tuple[str, int, Take]]:
-    clock = clock_of(poses, fps)
-    for person in poses.people.tolist():
-        take = Take.of(poses[poses.person == person], *clock)
-        take = take.filled() if fill else take
-        if format is Format.C3D and len(take) > MOST_FRAMES:
-            for part, first in enumerate(range(0, len(take), MOST_FRAMES), 1):
-                yield f"person{person}_part{part}", person, take[first : first + MOST_FRAMES]
-        else:
-            yield f"person{person}", person, take
+def _parts(take: Take, format: Format, upright: Upright) -> list[tuple[Take, Callable[[Path], None]]]:
+    """What goes into each of a person's files, and what writes it."""
+    if format is Format.TRC:
+        take = take.stood_up(upright, Y_UP)
+        return [(take, partial(write_trc, take=take))]
+    if format is Format.C3D:
+        take, up = (take.stood_up(upright), "+Z") if upright.levelled else (take, upright.axis_name)
+        parts = [take[first : first + MOST_FRAMES] for first in range(0, len(take), MOST_FRAMES)]
+        return [(part, partial(write_c3d, take=part, up=up)) for part in parts]
+    bones, path_m = fit_armature(take.stood_up(upright))
+    stretches = [slice(*each) for each in runs(np.isfinite(path_m[0])).tolist()]
+    return [
+        (take[rows], partial(write_bvh, bones=[bone[rows] for bone in bones], path_m=path_m[:, rows], fps=take.fps))
+        for rows in stretches
+    ]
+
+
+def _described(path: Path, format: Format, person: int, take: Take) -> Exported:
+    missing = take.missing
+    longest = max((np.diff(runs(joint)).max() for joint in take.filled.T if joint.any()), default=0)
+    return Exported(
+        path,
+        format,
+        person,
+        take.first / take.fps,
+        inferred_share=_share(take.inferred),
+        filled_share=_share(take.filled),
+        longest_filled_s=float(longest / take.fps),
+        missing_share=_share(missing),
+        resampled_share=_share(take.resampled[:, None] & ~missing & ~take.filled),
+    )
+
+
+def _share(flags: np.ndarray) -> float:
+    return float(np.count_nonzero(flags) / flags.size)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mocap.formats.files import replacing
 from mocap.palette import colours_of
 from mocap.poses import Poses
 
@@ -29,7 +30,7 @@ def write_ply(path: Path, poses: Poses) -> None:
     header = ["ply", "format binary_little_endian 1.0", f"comment joints {' '.join(poses.skeleton.joints)}"]
     for element, kind, count in (("vertex", _VERTEX, present.sum()), ("edge", _EDGE, drawn.sum())):
         header += [f"element {element} {count}", *(f"property {_TYPES[code]} {name}" for name, code, *_ in kind.descr)]
-    with path.open("wb") as file:
+    with replacing(path) as temporary, temporary.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode("ascii", "backslashreplace"))
         for block in blocks:
             part, (rows, joints) = poses[block], np.nonzero(present[block])

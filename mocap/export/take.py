@@ -1,5 +1,6 @@
 """One person at a steady rate, as the formats of motion capture want them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,14 +10,44 @@ from mocap.errors import InputError
 from mocap.poses import Poses
 from mocap.skeleton import Skeleton
 from mocap.timeline import MAX_FRAMES
+from mocap.upright import Upright
 
-_SAME_INSTANT, _NEIGHBOURS = 0.05, 1.6  # In frame periods.
+MAX_GAP_S = 1.0  # About a stride. A line through a longer gap would pass over whole movements.
+
+_SAME_INSTANT = 0.05  # In frame periods.
+_NEIGHBOURS = 1.6  # In the recording's frame periods. Frames further apart have a gap between them.
 _WALL_CLOCK_S = 1e5  # Later times are dates, and count from the first pose instead.
+_USUAL_FPS = 30.0  # For a single frame.
+
+
+@dataclass(frozen=True)
+class ExportClock:
+    """The rate of the files and the time that they count from, which are the same for everybody."""
+
+    fps: float
+    origin_s: float
+    recorded_fps: float
+
+    @classmethod
+    def of(cls, poses: Poses, fps: float | None) -> "ExportClock":
+        times_s = distinct(poses.time_s)
+        if not np.isfinite(times_s).all():
+            raise InputError("has poses without a time. Give a file with time_s in it.")
+        if not (recorded_fps := poses.provenance.get("fps")):
+            steps_s = np.diff(times_s)
+            recorded_fps = 1 / steps_s[steps_s < 1.5 * median(steps_s)].mean() if len(steps_s) else _USUAL_FPS
+        fps = fps or recorded_fps
+        origin_s = 0.0 if 0 <= times_s[0] < _WALL_CLOCK_S else times_s[0]
+        # Frames that fall between the ticks would all be interpolated.
+        return cls(float(fps), float(times_s[0] - round((times_s[0] - origin_s) * fps) / fps), float(recorded_fps))
 
 
 @dataclass(frozen=True, eq=False)
 class Take:
-    """A row for each frame from the person's first to their last, as in Poses. Row 0 is `first` frames after time 0."""
+    """A row for each frame from the person's first to their last, as in Poses. Row 0 is `first` frames after time 0.
+
+    filled: (row, joint), true where a gap was filled. resampled: (row,), true between two recorded frames.
+    """
 
     skeleton: Skeleton
     fps: float
@@ -24,64 +55,66 @@ class Take:
     points_m: np.ndarray
     sigma_m: np.ndarray
     inferred: np.ndarray
+    filled: np.ndarray
+    resampled: np.ndarray
 
     @classmethod
-    def of(cls, poses: Poses, fps: float, origin_s: float) -> "Take":
-        """Uneven times are interpolated between neighbouring frames, and never across a gap."""
-        places = (poses.time_s - origin_s) * fps
-        first = int(np.floor(places[0] + 0.5))
-        count = int(np.floor(places[-1] + 0.5)) + 1 - first
-        if not 0 < count <= MAX_FRAMES or (np.diff(places) <= 0).any():
+    def of(cls, poses: Poses, clock: ExportClock) -> "Take":
+        """Other times are interpolated between neighbouring frames, and never across a gap."""
+        places = (poses.time_s - clock.origin_s) * clock.fps
+        recorded_period = clock.fps / clock.recorded_fps
+        period = min(recorded_period, 1.0)
+        first, last = int(np.ceil(places[0] - period / 2)), int(np.floor(places[-1] + period / 2))
+        if last - first >= MAX_FRAMES or (np.diff(places) <= 0).any():
             raise InputError(
                 f"person {poses.person[0]}'s times do not rise, or span over {MAX_FRAMES:,} frames. Check time_s."
             )
-        ticks = np.arange(first, first + count)
-        after = np.minimum(np.searchsorted(places, ticks - _SAME_INSTANT), len(places) - 1)
-        before = np.where(places[after] < ticks + _SAME_INSTANT, after, np.maximum(after - 1, 0))
+        ticks = np.arange(first, last + 1)
+        after = np.minimum(np.searchsorted(places, ticks - _SAME_INSTANT * period), len(places) - 1)
+        before = np.where(places[after] < ticks + _SAME_INSTANT * period, after, np.maximum(after - 1, 0))
         steps = places[after] - places[before]
         share = np.where(steps > 0, (ticks - places[before]) / np.maximum(steps, 1e-9), 0.0)
         # Beside a gap, a frame that is less than half a period away still serves.
-        apart, nearest = steps > _NEIGHBOURS, np.where(share < 0.5, before, after)
+        apart = steps > min(_NEIGHBOURS * recorded_period, MAX_GAP_S * clock.fps)
+        nearest = np.where(share < 0.5, before, after)
         before, after = np.where(apart, nearest, before), np.where(apart, nearest, after)
-        share[apart & (np.abs(places[nearest] - ticks) > 0.5)] = np.nan
+        share[apart & (np.abs(places[nearest] - ticks) > period / 2)] = np.nan
         points_m, between = poses.points_m[before], np.flatnonzero((after != before) | np.isnan(share))
         points_m[between] += (poses.points_m[after[between]] - points_m[between]) * share[between, None, None]
-        return cls(poses.skeleton, fps, first, points_m, poses.sigma_m[nearest], poses.inferred[nearest])
+        inferred = (poses.inferred[before] | poses.inferred[after]) & np.isfinite(points_m[..., 0])
+        filled = np.zeros_like(inferred)
+        return cls(
+            poses.skeleton, clock.fps, first, points_m, poses.sigma_m[nearest], inferred, filled, after != before
+        )
 
     def __len__(self) -> int:
         return len(self.points_m)
 
     def __getitem__(self, rows: slice) -> "Take":
-        return Take(
-            self.skeleton,
-            self.fps,
-            self.first + rows.start,
-            self.points_m[rows],
-            self.sigma_m[rows],
-            self.inferred[rows],
-        )
+        arrays = self.points_m, self.sigma_m, self.inferred, self.filled, self.resampled
+        return Take(self.skeleton, self.fps, self.first + rows.start, *(each[rows] for each in arrays))
 
-    def turned(self, rotation: np.ndarray) -> "Take":
-        return replace(self, points_m=(self.points_m.reshape(-1, 3) @ rotation.T).reshape(self.points_m.shape))
+    @property
+    def missing(self) -> np.ndarray:
+        """(row, joint)"""
+        return np.isnan(self.points_m[..., 0])
 
-    def filled(self) -> "Take":
-        """With straight lines through gaps, and the nearest position at the ends. A joint never seen stays missing."""
-        points_m, missing = self.points_m.copy(), np.isnan(self.points_m[..., 0])
+    def stood_up(self, upright: Upright, axes: Sequence[int] = (0, 1, 2)) -> "Take":
+        return replace(self, points_m=upright.apply(self.points_m, axes))
+
+    def with_gaps_filled(self, max_gap_s: float = MAX_GAP_S) -> "Take":
+        """With straight lines, and the nearest position at the ends. A longer gap stays as it is, all of it."""
+        points_m, missing, filled = self.points_m.copy(), self.missing, self.filled.copy()
         for joint in np.flatnonzero(missing.any(0) & ~missing.all(0)):
             gaps, known = np.flatnonzero(missing[:, joint]), np.flatnonzero(~missing[:, joint])
+            lengths = np.diff(runs(missing[:, joint]))[:, 0]
+            gaps = gaps[np.repeat(lengths <= max_gap_s * self.fps + _SAME_INSTANT, lengths)]
+            filled[gaps, joint] = True
             for axis in range(3):
                 points_m[gaps, joint, axis] = np.interp(gaps, known, points_m[known, joint, axis])
-        return replace(self, points_m=points_m, inferred=self.inferred | missing)
+        return replace(self, points_m=points_m, filled=filled)
 
 
-def clock_of(poses: Poses, fps: float | None) -> tuple[float, float]:
-    """The rate, and the time that exports count from. It is the same for everybody."""
-    times_s = distinct(poses.time_s)
-    if not np.isfinite(times_s).all():
-        raise InputError("has poses without a time. Give a file with time_s in it.")
-    if not (fps := fps or poses.provenance.get("fps")):
-        steps_s = np.diff(times_s)
-        fps = 1 / steps_s[steps_s < 1.5 * median(steps_s)].mean() if len(steps_s) else 30.0
-    origin_s = 0.0 if 0 <= times_s[0] < _WALL_CLOCK_S else times_s[0]
-    # Frames that fall between the ticks would all be interpolated.
-    return float(fps), float(times_s[0] - round((times_s[0] - origin_s) * fps) / fps)
+def runs(flags: np.ndarray) -> np.ndarray:
+    """(run, 2): where each run of true values begins, and where it has ended."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from mocap.export.take import Take
+from mocap.formats.files import replacing
 from mocap.formats.tables import numbers_as_text
 
 
-def write_trc(path: Path, take: Take, name: str) -> None:
-    """A gap is NaN, which OpenSim's inverse kinematics passes over. Other readers lose their place at empty fields.
-
-    `name` is the file's own.
-    """
+def write_trc(path: Path, take: Take) -> None:
+    """A gap is NaN, which OpenSim's inverse kinematics passes over. Empty fields would mislead other readers."""
     joints, rate = take.skeleton.joints, f"{take.fps:.10g}"
     facts = {
         "DataRate": rate,
@@ -26,7 +24,7 @@ def write_trc(path: Path, take: Take, name: str) -> None:
         "OrigNumFrames": len(take),
     }
     header: tuple[Iterable[object], ...] = (
-        ["PathFileType", 4, "(X/Y/Z)", "_".join(name.split())],
+        ["PathFileType", 4, "(X/Y/Z)", "_".join(path.name.split())],
         facts,
         facts.values(),
         ["Frame#", "Time", *(cell for joint in joints for cell in (joint, "", ""))],
@@ -35,6 +33,6 @@ def write_trc(path: Path, take: Take, name: str) -> None:
     )
     frames = take.first + np.arange(len(take))
     table = np.column_stack([frames / take.fps, take.points_m.reshape(len(take), -1)]).round(6)
-    with path.open("wb") as file:
+    with replacing(path) as temporary, temporary.open("wb") as file:
         file.write("".join("\t".join(map(str, line)) + "\n" for line in header).encode())
         file.writelines(numbers_as_text([frames[:, None] + 1, table], "\t"))

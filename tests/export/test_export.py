@@ -89,6 +89,20 @@ def test_c3d_is_float_millimetres_with_invalid_gaps(poses, tmp_path):
             assert points[5:7, WRIST, 3].tolist() == [0, round(1000 * poses.sigma_m[6, WRIST])]
 
 
+@pytest.mark.parametrize("count", [1, 255, 600])
+def test_c3d_holds_any_number_of_joints_with_any_names(tmp_path, count):
+    names, frame = tuple(f"côté {index}" for index in range(count)), np.arange(70_000, 70_003)
+    points_m = np.random.default_rng(0).normal(size=(3, count, 3))
+    poses = mocap.Poses.from_points(mocap.Skeleton("own", names), frame, frame / 29.97, 0 * frame, points_m)
+    (file,) = mocap.export_poses(poses, tmp_path, "c3d")
+    np.testing.assert_allclose(read_c3d(file.path)[2][..., :3], 1000 * points_m, atol=1e-3)
+    read = ezc3d.c3d(str(file.path))
+    np.testing.assert_allclose(read["data"]["points"][:3].T, 1000 * points_m, atol=1e-3)
+    assert read.c3d_swig.pointNames() == poses.skeleton.joints
+    assert read["header"]["points"]["frame_rate"] == pytest.approx(29.97)
+    assert read["parameters"]["MOCAP"]["START_S"]["value"][0] == pytest.approx(70_000 / 29.97)
+
+
 def test_a_long_c3d_is_split_and_loses_nothing(tmp_path):
     frame = np.arange(70_000)
     points_m = frame[:, None, None] * np.full((1, 3), 1e-4)
