@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
@@ -20,19 +21,24 @@ from mocap.label.sheet import Sheet
 
 
 @pytest.fixture
-def serve(tmp_path):
+def serve(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     servers = []
 
-    def start():
-        servers.append(LabelServer(Sheet(tmp_path, tmp_path / "targets.csv")))
+    def start(folder=tmp_path, port=0):
+        servers.append(LabelServer(Sheet(folder, folder / "targets.csv"), port))
         threading.Thread(target=servers[-1].serve_forever, args=(0.01,)).start()
         return servers[-1]
 
     (tmp_path / "target_images").mkdir()
     yield start
     for server in servers:
-        server.shutdown()
-        server.server_close()
+        stop(server)
+
+
+def stop(server):
+    server.shutdown()
+    server.server_close()
 
 
 @pytest.fixture
@@ -45,10 +51,11 @@ def blank(tmp_path, serve):
 
 @pytest.fixture
 def page(browser):
-    page, errors = browser.new_page(viewport={"width": 1330, "height": 900}), []
+    context, errors = browser.new_context(viewport={"width": 1330, "height": 900}), []
+    page = context.new_page()
     page.on("pageerror", lambda error: errors.append(error))
     yield page
-    page.close()
+    context.close()
     assert not errors
 
 
@@ -132,6 +139,73 @@ def test_no_click_is_lost_to_a_broken_file_a_lost_connection_or_a_reload(page, b
     page.unroute("**/edits")
     assert len(saved(page, tmp_path)) == 2
     assert "third" in read_targets(tmp_path / "targets.csv").positions_m
+
+
+def test_clicks_made_while_the_server_is_down_are_saved_after_a_restart(page, blank, serve, tmp_path):
+    page.goto(blank.url)
+    saved(page, tmp_path)
+    stop(blank)
+    click(page, (10, 10))
+    expect(page.locator("#status")).to_contain_text("does not answer")
+    again = serve()
+    assert list(saved(page, tmp_path)) == [("a", "<img src=x>")]
+    stop(again)
+    click(page, (20, 20))
+    other = page.context.new_page()
+    page.close()
+    other.goto(serve().url)
+    assert len(saved(other, tmp_path)) == 2
+
+
+def test_unsaved_clicks_stay_out_of_another_lab_on_the_same_port(page, blank, serve, tmp_path, monkeypatch):
+    stop(blank)
+    for lab in ("one", "two"):
+        shutil.copytree(tmp_path / "target_images", tmp_path / lab / "target_images")
+        shutil.copy(tmp_path / "targets.csv", tmp_path / lab)
+    monkeypatch.chdir(tmp_path / "one")  # So both files are called targets.csv.
+    one = serve(Path())
+    page.goto(one.url)
+    saved(page, tmp_path / "one")
+    stop(one)
+    click(page, (10, 10))
+    monkeypatch.chdir(tmp_path / "two")
+    two, other = serve(Path(), one.server_port), page.context.new_page()
+    expect(page.locator("#status")).to_contain_text("another file")
+    other.goto(two.url)
+    assert not saved(other, tmp_path / "two")
+    stop(two)
+    monkeypatch.chdir(tmp_path / "one")
+    serve(Path())
+    assert len(saved(page, tmp_path / "one")) == 1
+
+
+def test_a_stale_tab_overwrites_nothing(page, blank, tmp_path):
+    other = page.context.new_page()
+    for tab in (page, other):
+        tab.goto(blank.url)
+        saved(tab, tmp_path)
+    click(other, (10, 10))
+    newer = saved(other, tmp_path)
+    click(page, (200, 200))
+    expect(page.locator("#refused")).to_contain_text("<img src=x> in a was not applied")
+    page.keyboard.press("Control+z")
+    assert saved(page, tmp_path) == newer
+    click(page, (200, 200))  # Now it has seen the other's.
+    newer = saved(page, tmp_path)
+    np.testing.assert_allclose(newer["a", "<img src=x>"], (200, 200), atol=0.5)
+    expect(page.locator("#refused")).to_be_empty()
+    other.keyboard.press("Control+z")
+    assert saved(other, tmp_path) == newer
+
+
+def test_entering_a_name_that_exists_goes_to_it(page, blank, tmp_path):
+    page.goto(blank.url)
+    saved(page, tmp_path)
+    page.get_by_label("name", exact=True).fill("Second")
+    page.keyboard.press("Enter")
+    click(page, (10, 10))
+    assert list(saved(page, tmp_path)) == [("a", "second")]
+    assert read_targets(tmp_path / "targets.csv").positions_m["second"] == (1, 0, 0)
 
 
 def test_only_the_printed_address_is_served(blank):

@@ -41,7 +41,9 @@ def label(
         Path | None, typer.Option("--output", "-o", help="The file to read and save. Default: targets.csv.")
     ] = None,
     intrinsics: IntrinsicsOption = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. Default: any that is free.")] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="On loopback. Default: this file's last, or a free one.")
+    ] = 0,
 ) -> None:
     """Click the targets in each camera's picture, on a local web page."""
     import webbrowser

@@ -89,11 +89,11 @@ class Table:
     """The rows under a header."""
 
     def __init__(self, file: TextIO, separator: str, header: list[str], header_line: int) -> None:
-        self.header, self._file, self._separator = header, file, separator
+        self.header, self.header_line, self.separator, self._file = header, header_line, separator, file
         self._read_on(file, header_line)
 
     def _read_on(self, lines: Iterable[str], lines_before: int) -> None:
-        self._reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        self._reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         self._lines_before = lines_before
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
@@ -122,7 +122,7 @@ class Table:
 
     def _tidy_columns(self, lines: list[str]) -> list[list[str]] | None:
         """Of lines as programs write them, which need only be split: no quotes, spaces, comments or empty rows."""
-        mark, width, text = self._separator, len(self.header), "\n" + "".join(lines).replace("\r\n", "\n")
+        mark, width, text = self.separator, len(self.header), "\n" + "".join(lines).replace("\r\n", "\n")
         untidy = any(each in text for each in ('"', " ", "\r", "\n" + mark))
         if untidy or set(map(str.count, lines, repeat(mark))) != {width - 1}:
             return None
@@ -132,12 +132,21 @@ class Table:
 
 @contextmanager
 def open_table(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Iterator[Table]:
+    with open_text(path) as file, table_in(file, is_header, expected) as table:
+        yield table
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", newline="")
+
+
+@contextmanager
+def table_in(file: TextIO, is_header: Callable[[list[str]], bool], expected: str) -> Iterator[Table]:
     """The header is the first row that satisfies `is_header` under some separator."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        try:
-            yield _find_table(file, is_header, expected)
-        except csv.Error as error:
-            raise InputError(f"is not CSV ({error}). Save it as CSV in UTF-8.") from None
+    try:
+        yield _find_table(file, is_header, expected)
+    except csv.Error as error:
+        raise InputError(f"is not CSV ({error}). Save it as CSV in UTF-8.") from None
 
 
 def _find_table(file: TextIO, is_header: Callable[[list[str]], bool], expected: str) -> Table:

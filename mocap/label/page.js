@@ -1,12 +1,23 @@
 "use strict";
 // Every edit is shown at once, and stays queued, in localStorage too, until the server has saved it.
+// It carries the value that it replaces as `was`, and the server refuses it if the file now holds another.
 
 const $ = (id) => document.getElementById(id);
 const canvas = $("picture");
-const undone = [], done = [], pictures = [], views = [];
+const RESTART = `Run mocap label for this file again, with --port ${location.port}.`;
+const undone = [], done = [], views = [], pictures = new Map(), refusals = new Map();
 let saved = null, queue = [], sending = false, fault = "", cameraIndex = 0, target = null;
 
-const storageKey = () => `mocap-label:${saved.file}`;
+// An item for each edit, since tabs share the storage. Keys sort in the order of the edits.
+const storagePrefix = () => `mocap-label:${saved.id}:`;
+let lastEditMs = 0;
+
+function storedEdits() {
+  const keys = Object.keys(localStorage).filter((key) => key.startsWith(storagePrefix()));
+  return keys.sort().map((key) => JSON.parse(localStorage.getItem(key)));
+}
+
+const subject = (edit) => (edit.camera ? `${edit.target} in ${edit.camera}` : edit.target);
 
 /** The saved state, with the queued edits on top. */
 function current() {
@@ -28,14 +39,19 @@ async function send() {
   const batch = queue.slice(0, 1000);
   try {
     const response = await fetch("edits", { method: "POST", body: JSON.stringify(batch) });
-    if (!response.ok) throw new Error(await response.text());
-    const first = !saved;
-    saved = await response.json();
-    queue = first ? JSON.parse(localStorage.getItem(storageKey()) ?? "[]") : queue.slice(batch.length);
-    localStorage.setItem(storageKey(), JSON.stringify(queue));
-    fault = "";
-  } catch (error) {
-    fault = error.message;
+    if (response.ok) {
+      const first = !saved;
+      saved = await response.json();
+      cameraIndex = Math.min(cameraIndex, saved.cameras.length - 1);
+      queue = first ? storedEdits() : queue.slice(batch.length);
+      for (const edit of batch) localStorage.removeItem(edit.key);
+      for (const each of saved.refused) refusals.set(subject(each), each.reason);
+      fault = "";
+    } else {
+      fault = (await response.text()) + (response.status === 404 ? ` ${RESTART}` : "");
+    }
+  } catch {
+    fault = `the server does not answer. ${RESTART}`;
   }
   sending = false;
   if (fault || queue.length) setTimeout(send, fault ? 1000 : 0);
@@ -43,21 +59,27 @@ async function send() {
 }
 
 function enqueue(edit) {
-  queue.push(edit);
-  localStorage.setItem(storageKey(), JSON.stringify(queue));
+  lastEditMs = Math.max(Date.now(), lastEditMs + 1);
+  const key = `${storagePrefix()}${lastEditMs}:${crypto.randomUUID()}`;
+  queue.push({ ...edit, key });
+  localStorage.setItem(key, JSON.stringify(queue.at(-1)));
+  refusals.delete(subject(edit));
   render();
   send();
 }
 
-function change(edit, before) {
-  done.push([edit, { ...edit, ...before }]);
+/** `field` names the edit's new value. */
+function change(edit, field) {
+  done.push([edit, { ...edit, [field]: edit.was, was: edit[field] }]);
   undone.length = 0;
   enqueue(edit);
 }
 
 function place(pixel) {
   const { camera, clicks } = current();
-  if (target !== null) change({ type: "click", camera: camera.name, target, pixel }, { pixel: clicks.get(target) ?? null });
+  if (target === null) return;
+  const rounded = pixel?.map((each) => Math.round(each * 100) / 100) ?? null;
+  change({ type: "click", camera: camera.name, picture: camera.picture, target, pixel: rounded, was: clicks.get(target) ?? null }, "pixel");
 }
 
 function travel(from, to, side) {
@@ -65,7 +87,7 @@ function travel(from, to, side) {
   if (!step) return;
   to.push(step);
   const edit = step[side];
-  if (edit.camera) cameraIndex = saved.cameras.findIndex((each) => each.name === edit.camera);
+  if (edit.camera) cameraIndex = Math.max(saved.cameras.findIndex((each) => each.name === edit.camera), 0);
   target = edit.target;
   enqueue(edit);
 }
@@ -97,7 +119,8 @@ function element(tag, text, className = "") {
 
 function render() {
   $("status").className = fault ? "unsaved" : "";
-  $("status").textContent = fault ? `Not saved yet, so keep this page open: ${fault}` : queue.length ? "Saving" : `Saved in ${saved.file}`;
+  $("status").textContent = fault ? `Not saved yet, but kept in this browser: ${fault}` : queue.length ? "Saving" : `Saved in ${saved.file}`;
+  $("refused").replaceChildren(...[...refusals].map(([what, reason]) => element("p", `Your edit of ${what} was not applied: ${reason}.`)));
   if (!saved) return;
   const state = current(), { camera, targets, clicks, predicted } = state;
   if (!targets.has(target)) target = [...targets.keys()].find((name) => !clicks.has(name)) ?? [...targets.keys()][0] ?? null;
@@ -129,9 +152,10 @@ function draw({ camera, clicks, predicted }) {
   canvas.height = canvas.clientHeight * devicePixelRatio;
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.imageSmoothingEnabled = scale < 4;
-  pictures[cameraIndex] ??= Object.assign(new Image(), { src: `${cameraIndex}.png`, onload: render });
-  if (pictures[cameraIndex].naturalWidth) {
-    pen.drawImage(pictures[cameraIndex], x - scale / 2, y - scale / 2, camera.size[0] * scale, camera.size[1] * scale);
+  const src = `${cameraIndex}.png?${camera.picture}`;
+  if (!pictures.has(src)) pictures.set(src, Object.assign(new Image(), { src, onload: render, onerror: () => pictures.delete(src) }));
+  if (pictures.get(src).naturalWidth) {
+    pen.drawImage(pictures.get(src), x - scale / 2, y - scale / 2, camera.size[0] * scale, camera.size[1] * scale);
   }
   Object.assign(pen, { font: "13px system-ui", lineWidth: 1.5, shadowColor: "black", shadowBlur: 3 });
   for (const name of new Set([...predicted.keys(), ...clicks.keys()])) {
@@ -212,8 +236,11 @@ $("define").onsubmit = (event) => {
   }
   if (!name) return;
   target = [...targets.keys()].find((each) => each.toLowerCase() === name.toLowerCase()) ?? name;
-  change({ type: "define", target, position_m: typed[0] ? typed.map(Number) : null }, { position_m: targets.get(target) ?? null });
+  if (typed[0] || !targets.has(target)) {
+    change({ type: "define", target, position_m: typed[0] ? typed.map(Number) : null, was: targets.get(target) ?? null }, "position_m");
+  }
   event.target.reset();
+  render();
 };
 onresize = () => { views.length = 0; render(); };
 onbeforeunload = (event) => { if (queue.length) event.preventDefault(); };

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from mocap.errors import InputError
+from mocap.label.address import Address, recall, remember
 from mocap.label.sheet import Click, Define, Sheet
 
 _MAX_REQUEST_BYTES = 1 << 20
@@ -16,11 +17,16 @@ _FILES = {"": ("page.html", "text/html"), "page.js": ("page.js", "text/javascrip
 
 class LabelServer(ThreadingHTTPServer):
     def __init__(self, sheet: Sheet, port: int = 0) -> None:
+        """Without a `port`, on the one that this file last had, or on any that is free."""
+        last = recall(sheet.file_id)
         try:
-            super().__init__(("127.0.0.1", port), _Handler)
+            super().__init__(("127.0.0.1", port or last.port), _Handler)
         except OSError as error:
-            raise InputError(f"port {port} cannot be opened ({error.strerror}). Choose another --port.") from None
-        self.sheet, self.secret = sheet, secrets.token_urlsafe(16)
+            if port:
+                raise InputError(f"port {port} cannot be opened ({error.strerror}). Choose another --port.") from None
+            super().__init__(("127.0.0.1", 0), _Handler)
+        self.sheet, self.secret = sheet, last.secret
+        remember(sheet.file_id, Address(self.secret, self.server_port))
 
     @property
     def url(self) -> str:
@@ -44,9 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
         if self._name() != "edits":
-            return self._send(
-                HTTPStatus.NOT_FOUND, b"This page is from an earlier run. Open the address that `mocap label` printed."
-            )
+            return self._send(HTTPStatus.NOT_FOUND, b"another file is being labelled on this port.")
         if not length.isdecimal() or int(length) > _MAX_REQUEST_BYTES:
             return self._send(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, b"Too many edits at once.")
         try:
@@ -55,14 +59,14 @@ class _Handler(BaseHTTPRequestHandler):
         except msgspec.DecodeError as error:
             self._send(HTTPStatus.BAD_REQUEST, str(error).encode())
         except InputError as error:  # The page keeps its edits, and tries again.
-            self._send(HTTPStatus.CONFLICT, str(error).encode())
+            self._send(HTTPStatus.CONFLICT, str(error).encode(errors="replace"))
 
     def log_message(self, *arguments: object) -> None:
         pass
 
     def _name(self) -> str:
         """What is asked for, or "/" if the secret is wrong."""
-        secret, slash, name = self.path[1:].partition("/")
+        secret, slash, name = self.path[1:].partition("?")[0].partition("/")
         return name if slash and secrets.compare_digest(secret.encode(), self.server.secret.encode()) else "/"
 
     def _send(self, status: HTTPStatus, body: bytes, kind: str = "text/plain; charset=utf-8") -> None:
