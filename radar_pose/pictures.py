@@ -14,7 +14,7 @@ from matplotlib.image import AxesImage
 
 from mocap import Skeleton
 from mocap.kit import Progress, unreported
-from mocap.kit.files import replacing, write_video
+from mocap.kit.files import save_figure, write_video
 from mocap.kit.maths import spread
 from radar_pose.dataset.contents import STEPS_PER_DB
 from radar_pose.dataset.file import Dataset
@@ -30,11 +30,6 @@ def titled(title: str, simulated: bool, size: tuple[float, float]) -> Figure:
     figure = Figure(size, dpi=100, layout="constrained")
     figure.suptitle(title + " (simulated)" * simulated, parse_math=False)
     return figure
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as temporary:
-        figure.savefig(temporary)
 
 
 def _decibels(power: np.ndarray) -> np.ndarray:

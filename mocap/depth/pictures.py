@@ -11,7 +11,7 @@ from mocap.arrays import spread
 from mocap.depth.body import SKELETON
 from mocap.depth.footage import DepthFootage
 from mocap.depth.pinhole import Pinhole
-from mocap.formats.files import replacing
+from mocap.formats.files import save_figure
 from mocap.palette import colours_of
 from mocap.poses import Poses
 
@@ -39,5 +39,4 @@ def draw_poses(footage: Sequence[DepthFootage], poses: Poses, path: Path) -> Non
         depth_mm = next(each.frames_mm(np.array([index])))
         draw_frame(axes, depth_mm, each.pinhole, each.placed.from_world(own.points_m), own.person)
         axes.set_title(f"frame {each.frame[index]}")
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=90)
+    save_figure(figure, path, dpi=90)

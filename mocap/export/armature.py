@@ -76,7 +76,7 @@ def fit_armature(take: Take) -> tuple[list[Bone], np.ndarray]:
                 step_m = points[child] - places[name]
             offset_m = np.nan_to_num(row_medians(np.einsum("ijn,in->jn", frame, step_m)))
             if len(children) == 1 and offset_m.any():
-                offset_m *= median(_length(step_m)) / max(np.linalg.norm(offset_m), 1e-12)
+                offset_m *= median(_length(step_m)) / np.linalg.norm(offset_m)
             offsets_m[child], places[child] = offset_m, places[name] + np.einsum("ijn,j->in", frame, offset_m)
     return bones, points[root]
 

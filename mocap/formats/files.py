@@ -3,6 +3,7 @@
 import codecs
 import errno
 import hashlib
+import io
 import os
 import re
 import shutil
@@ -12,11 +13,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from mocap.errors import InputError, WriteError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 T = TypeVar("T")
 
@@ -222,6 +226,14 @@ def write_json(path: Path, value: object, *, follow_link: bool = True) -> None:
         file.write(msgspec.json.format(msgspec.json.encode(value), indent=1))
         file.flush()
         os.fsync(file.fileno())
+
+
+def save_figure(figure: "Figure", path: Path, **options: Any) -> None:
+    """Drawn in memory first, since Matplotlib's PDF writer buries a failed write under errors of its own."""
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format=path.suffix[1:].lower(), **options)
+    with replacing(path) as temporary:
+        temporary.write_bytes(drawn.getbuffer())
 
 
 def sync_folder(folder: Path) -> None:

@@ -15,6 +15,7 @@ from mocap.formats.files import (
     reading,
     refuse_overwrite,
     replacing,
+    save_figure,
     visible_entries,
 )
 from mocap.formats.scene_folder import (
@@ -60,6 +61,7 @@ __all__ = [
     "reading",
     "refuse_overwrite",
     "replacing",
+    "save_figure",
     "state",
     "visible_entries",
     "write_timestamps",

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from mocap.formats.files import replacing
+from mocap.formats.files import save_figure
 from mocap.learn.runs import Check
 
 
@@ -20,5 +20,4 @@ def draw_curves(history: Sequence[Check], error_name: str, path: Path) -> None:
         axes.plot([each.step for each in checks], np.array([getattr(each, name) for each in checks], float), ".-")
         axes.set(title=title, xlabel="step", ylim=(0, None))
         axes.grid(alpha=0.3)
-    with replacing(path) as temporary:
-        figure.savefig(temporary)
+    save_figure(figure, path)

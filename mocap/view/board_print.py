@@ -9,7 +9,7 @@ from matplotlib.path import Path as Outline
 
 from mocap.calib.board import Board
 from mocap.calib.charuco import marker_bits
-from mocap.formats.files import check_picture_suffix, replacing
+from mocap.formats.files import check_picture_suffix, save_figure
 
 _PAPERS_M = {
     "A4": (0.210, 0.297),
@@ -49,8 +49,7 @@ def save_board(path: Path, board: Board, inverted: bool = False, mirrored: bool 
         f"the pattern is {1000 * size_m[0]:g} x {1000 * size_m[1]:g} mm."
     )
     figure.text(0.5, 0.004 / page_m[1], label, ha="center", size=6, color="0.5")
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=min(_DPI, int(_MAX_PIXELS * _INCH_M / page_m.max())))
+    save_figure(figure, path, dpi=min(_DPI, int(_MAX_PIXELS * _INCH_M / page_m.max())))
     return paper or f"{1000 * page_m[0]:.0f} x {1000 * page_m[1]:.0f} mm"
 
 

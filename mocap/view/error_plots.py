@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from mocap.evaluate.metrics import Score
 from mocap.evaluate.published import THESIS_MEAN_CM, thesis_column
-from mocap.formats.files import replacing
+from mocap.formats.files import save_figure
 
 
 def save_error_plots(path: Path, scores: Mapping[int, Score], cameras: int, title: str) -> None:
@@ -44,5 +44,4 @@ def save_error_plots(path: Path, scores: Mapping[int, Score], cameras: int, titl
         xlabel="cameras", ylabel="mean error (cm)", title="By number of cameras", xticks=counts, ylim=(0, None)
     )
     by_count.legend(loc="lower left")
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=110)
+    save_figure(figure, path, dpi=110)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from mocap.depth.body import SKELETON
 from mocap.depth.pictures import draw_frame
 from mocap.depth.training.evaluate import Evaluation
-from mocap.formats.files import replacing
+from mocap.formats.files import save_figure
 
 
 def draw_evaluation(found: Evaluation, title: str, path: Path) -> None:
@@ -42,5 +42,4 @@ def draw_evaluation(found: Evaluation, title: str, path: Path) -> None:
     bars.set_xticks(
         range(len(SKELETON)), [joint.replace("_", " ") for joint in SKELETON.joints], rotation=35, ha="right"
     )
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=90)
+    save_figure(figure, path, dpi=90)

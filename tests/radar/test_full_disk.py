@@ -1,0 +1,66 @@
+"""As tests/test_full_disk.py, for `radar-pose`."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import mocap
+from radar_pose.formats.radar_toml import save_radar
+from tests.radar.helpers import radar_of
+
+pytest.importorskip("resource")
+
+from tests.full_disk import assert_fails_cleanly, in_another_process, limited
+
+
+@pytest.fixture(scope="module")
+def pool():
+    with in_another_process() as pool:
+        yield pool
+
+
+@pytest.fixture
+def small(tmp_path):
+    save_radar(radar_of("xpective"), tmp_path / "small.toml")
+    return "radar-pose simulate --scenes 1 --seconds 1 --config small.toml -o lab"
+
+
+@pytest.mark.parametrize("raw", ["bin", "packets", "pcap", "json", "npy"])
+def test_simulate(pool, tmp_path, small, raw):
+    assert_fails_cleanly(pool, tmp_path, f"{small} --format {raw}", new="lab")
+
+
+@pytest.mark.parametrize("options", ["--points", "--max-range 0.5 --picture a.png"])
+def test_heatmaps(pool, tmp_path, small, options):
+    assert pool.submit(limited, tmp_path, small).result()[0] == 0
+    assert_fails_cleanly(pool, tmp_path, f"radar-pose heatmaps lab/scene01 -o a.h5 {options}")
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_a_training_set_stays_though_the_new_one_would_lack_a_scene(pool, lab, own_lab, stale):
+    """What fails is the set itself, or the part of a stale scene."""
+    old = shutil.copy(lab / "dataset.h5", own_lab / "dataset.h5")
+    shutil.rmtree(own_lab / "scene03")
+    if stale:
+        mocap.save_poses(mocap.load_poses(own_lab / "scene02")[1:], own_lab / "scene02/poses3d.h5")
+    code, errors = pool.submit(limited, own_lab, "radar-pose dataset . --jobs 1", 100_000).result()
+    assert (code, "cannot be written (File too large)" in errors) == (1, True), errors
+    assert old.read_bytes() == (lab / "dataset.h5").read_bytes()
+    assert [*own_lab.glob("*.bak"), *own_lab.rglob("*.part.*")] == []
+
+
+def test_train(pool, lab, tmp_path):
+    assert_fails_cleanly(pool, tmp_path, f"radar-pose train {lab} --steps 1 -o run", new="run")
+
+
+def export_small_network():
+    import torch
+
+    from mocap.learn.portable import export_onnx
+
+    export_onnx(torch.nn.Linear(40, 40), torch.zeros(2, 40), ("a", "b"), {0: "frame"}, {}, Path("a.onnx"))
+
+
+def test_onnx(pool, tmp_path):
+    assert_fails_cleanly(pool, tmp_path, export_small_network)
