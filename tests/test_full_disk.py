@@ -175,3 +175,15 @@ def test_a_link_is_written_through_unless_it_leads_to_an_input_or_a_protected_fi
     real.chmod(0o444)
     replace_text(link)
     assert (link.read_text(), real.read_text()) == ("new", "old")
+
+
+@pytest.mark.parametrize(
+    ("write", "name"),
+    [(write_corrections, "corrections.toml"), (write_shared_poses, "corrections.toml"), (write_mmpose, "a.json")],
+)
+def test_the_inputs_that_a_mirrored_scene_links_to_are_not_written_through(tmp_path, monkeypatch, write, name):
+    monkeypatch.chdir(tmp_path)
+    Path("input").write_text("old")
+    Path(name).symlink_to("input")
+    write()
+    assert (Path(name).is_symlink(), Path("input").read_text()) == (False, "old")

@@ -1,7 +1,7 @@
 """Poses into a folder, as one file or as one for each person."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -87,22 +87,14 @@ def export_poses(
         take = take.with_gaps_filled(max_gap_s) if fill or format is Format.BVH else take
         with located(f"person {person}"):
             parts = _parts(take, format, upright)
-        if left_out := np.sum(~take.missing.all(1)) - sum(np.sum(~part.missing.all(1)) for part, _ in parts):
-            notes.append(
-                f"Person {person} is seen for {left_out / clock.fps:.2f} s without the joints that BVH hangs a body "
-                "from (a human's hips). Those frames are in no BVH file."
-            )
+        if format is Format.BVH:
+            notes += _bvh_notes(person, take, [part for part, _ in parts], max_gap_s)
         for number, (part, write) in enumerate(parts, 1):
             ending = f"_part{number}" if len(parts) > 1 else ""
             path = folder / f"{name}_person{person}{ending}.{format}"
             refuse_overwrite(path, inputs)
             write(path)
             done.append(_described(path, format, person, part))
-        if format is Format.BVH and len(parts) > 1:
-            notes.append(
-                f"Person {person} is lost for over {max_gap_s:g} s at a time. BVH has no gaps, so each of the "
-                f"{len(parts)} stretches is a file."
-            )
         return_freed_memory()
     if not done:
         raise InputError(f"there is nothing to export as {format.upper()}. {' '.join(notes)} Choose another --format.")
@@ -134,6 +126,19 @@ def _parts(take: Take, format: Format, upright: Upright) -> list[tuple[Take, Cal
         (take[rows], partial(write_bvh, bones=[bone[rows] for bone in bones], path_m=path_m[:, rows], fps=take.fps))
         for rows in stretches
     ]
+
+
+def _bvh_notes(person: int, take: Take, stretches: list[Take], max_gap_s: float) -> Iterator[str]:
+    if len(stretches) > 1:
+        yield (
+            f"Person {person} is lost for over {max_gap_s:g} s at a time. BVH has no gaps, so each of the "
+            f"{len(stretches)} stretches is a file."
+        )
+    if left_out := np.count_nonzero(~take.missing.all(1)) - sum(map(len, stretches)):
+        yield (
+            f"Person {person} is seen for {left_out / take.fps:.2f} s without the joints that BVH hangs a body from "
+            "(a human's hips). Those frames are in no BVH file."
+        )
 
 
 def _described(path: Path, format: Format, person: int, take: Take) -> Exported:
