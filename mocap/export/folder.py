@@ -67,6 +67,7 @@ class FolderExport:
 
     def run(self) -> ExportReport:
         options, poses, report = self.options, load_poses(self.source), ExportReport()
+        whole = poses
         self._refuse_other_scenes()
         if options.people:
             poses = poses[np.isin(poses.person, options.people)]
@@ -85,6 +86,7 @@ class FolderExport:
                         fill=options.fill,
                         fps=options.fps,
                         up=options.up,
+                        whole=whole,
                         inputs=[self.source],
                     )
             for each in written:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mocap.formats.files import replacing
 from mocap.palette import colours_of
 from mocap.poses import Poses
 
@@ -14,6 +15,7 @@ _VERTEX = np.dtype(
         *((colour, "u1") for colour in ("red", "green", "blue")),
         *((name, "<i4") for name in ("frame", "person", "joint")),
         ("sigma_m", "<f4"),
+        ("inferred", "u1"),
     ]
 )
 _EDGE = np.dtype([("vertex1", "<i4"), ("vertex2", "<i4")])
@@ -28,11 +30,12 @@ def write_ply(path: Path, poses: Poses) -> None:
     header = ["ply", "format binary_little_endian 1.0", f"comment joints {' '.join(poses.skeleton.joints)}"]
     for element, kind, count in (("vertex", _VERTEX, present.sum()), ("edge", _EDGE, drawn.sum())):
         header += [f"element {element} {count}", *(f"property {_TYPES[code]} {name}" for name, code, *_ in kind.descr)]
-    with path.open("wb") as file:
+    with replacing(path) as temporary, temporary.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode("ascii", "backslashreplace"))
         for block in blocks:
             part, (rows, joints) = poses[block], np.nonzero(present[block])
             columns = *part.points_m[rows, joints].T, *colours_of(part.person)[rows].T, part.frame[rows]
-            np.rec.fromarrays([*columns, part.person[rows], joints, part.sigma_m[rows, joints]], _VERTEX).tofile(file)
+            about = part.person[rows], joints, part.sigma_m[rows, joints], part.inferred[rows, joints]
+            file.write(np.rec.fromarrays([*columns, *about], _VERTEX).tobytes())  # `tofile` loses the cause of errors.
         for block in blocks:
-            numbers[block][:, bones][drawn[block]].tofile(file)
+            file.write(numbers[block][:, bones][drawn[block]].tobytes())

@@ -94,7 +94,7 @@ def records_in(folder: Path) -> dict[Path, Provenance]:
 
 def write_record(result: Path, provenance: Provenance, report: object = None) -> None:
     record = msgspec.structs.replace(provenance, output=digest(result), report=plain(report))
-    with replacing(record_path(result)) as temporary:
+    with replacing(record_path(result), follow_link=False) as temporary:
         # Unlike msgspec, the standard library keeps NaN, and names that are not UTF-8.
         temporary.write_text(json.dumps(msgspec.structs.asdict(record), indent=1), "ascii")
 

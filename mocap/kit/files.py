@@ -1,5 +1,6 @@
 """Reading and writing."""
 
+from mocap.errors import WriteError
 from mocap.formats.files import (
     backup_path,
     check_picture_suffix,
@@ -14,6 +15,7 @@ from mocap.formats.files import (
     reading,
     refuse_overwrite,
     replacing,
+    save_figure,
     visible_entries,
 )
 from mocap.formats.scene_folder import (
@@ -40,6 +42,7 @@ __all__ = [
     "SETTINGS_NAME",
     "TIMESTAMPS",
     "Clock",
+    "WriteError",
     "backup_path",
     "check_picture_suffix",
     "check_version",
@@ -56,6 +59,7 @@ __all__ = [
     "reading",
     "refuse_overwrite",
     "replacing",
+    "save_figure",
     "visible_entries",
     "write_timestamps",
     "write_video",

@@ -11,6 +11,7 @@ import numpy as np
 from mocap import load_poses
 from mocap.kit import Progress, unreported
 from mocap.kit.files import RESULT_NAME, replacing
+from mocap.kit.hdf5 import creating_h5
 from mocap.kit.provenance import Provenance, digest
 from radar_pose.dataset.contents import Sensing
 from radar_pose.dataset.labelled import LABELS, Source, append_labelled
@@ -76,7 +77,7 @@ class Part:
             Motion(thesis_keypoints(load_poses(self.folder))),  # The survey has found them up to date.
             self.offsets_s[next(iter(recording.captures))],
         )
-        with replacing(self.path) as temporary, h5py.File(temporary, "w") as file:
+        with replacing(self.path) as temporary, creating_h5(temporary) as file:
             rows = Rows(file)
 
             def append(block: Mapping[str, np.ndarray]) -> None:
