@@ -98,7 +98,7 @@ def test_every_public_name_resolves(package):
 RADAR_LAYERS = [
     {"radar", "frames", "choices", "threads", "placement", "keypoints", "motion", "body"},
     {"formats", "signal"},
-    {"recording", "align"},
+    {"recording", "align", "placement_record"},
     {"heatmaps", "scenes", "simulate", "capture"},
     {"alignment", "dataset"},
     {"pictures", "models"},

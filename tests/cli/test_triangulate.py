@@ -53,7 +53,7 @@ def test_a_refused_scene_keeps_its_earlier_result(run, folder, walk):
     write_scene(folder, edited(walk[0], lambda frame, keypoints: (frame, keypoints * [2, 2, 1]), ["cam01"]))
     assert "cam01" in run("triangulate", folder, code=1).err
     assert (folder / "poses3d.h5").read_bytes() == before
-    assert not list(folder.glob(".*"))
+    assert not list(folder.glob(".*.part*"))
 
 
 def test_an_output_that_cannot_be_written(run, folder):

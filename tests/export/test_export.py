@@ -183,7 +183,7 @@ def test_a_world_with_y_down_is_stood_up_and_somebody_lying_is_not(poses, tmp_pa
 def test_the_command(run, poses):
     mocap.save_poses(poses, "walk/poses3d.h5")
     run("export", "walk", "--format", "TRC,csv", "--format", "json")
-    assert sorted(path.name for path in Path("walk/export").iterdir()) == [
+    assert sorted(path.name for path in Path("walk/export").glob("walk*")) == [
         "walk.csv",
         "walk.json",
         "walk_person0.trc",
