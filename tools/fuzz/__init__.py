@@ -1,0 +1,1 @@
+"""Seeded mutation fuzzing of the file readers: `python -m tools.fuzz`."""
