@@ -7,6 +7,7 @@ then shadows an editable install. Numba also misses edits to any file but the ke
 import functools
 import logging
 import os
+import pickle
 import shutil
 import zlib
 from collections.abc import Callable
@@ -16,9 +17,10 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 
 KEPT_FOLDERS = 8  # The most recently used: room for a few installs side by side, at some megabytes each.
+_CHECKSUM_BYTES = 4  # CRC-32.
 
 
 class _Locator:
@@ -49,8 +51,47 @@ class _Storage(CompileResultCacheImpl):
     _locator_classes = (_Locator,)
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """Numba's files, each with a checksum. A damaged one counts as absent, so it is compiled and written again.
+
+    Catching errors would not do: damaged machine code unpickles, and then crashes or computes something else.
+    """
+
+    def _load_index(self) -> dict[Any, str]:
+        return self._load_data(self._index_name) or {}
+
+    def _save_index(self, overloads: dict[Any, str]) -> None:
+        self._save_data(self._index_name, overloads)
+
+    def _load_data(self, name: str) -> Any:
+        with suppress(FileNotFoundError):
+            stored = Path(self._data_path(name)).read_bytes()
+            if (data := stored[_CHECKSUM_BYTES:]) and stored == _with_checksum(data):
+                return pickle.loads(data)
+        return None
+
+    def _dump(self, value: Any) -> bytes:
+        return _with_checksum(super()._dump(value))
+
+    def load(self, key: Any) -> Any:
+        """An index that was begun anew may name the file of another signature."""
+        stored = super().load(key)
+        return stored[1] if stored and stored[0] == key else None
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (key, data))
+
+
+def _with_checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES) + data
+
+
 class KernelCache(FunctionCache):
     _impl_class = _Storage
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, None)  # Its name has the stamp.
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Loads machine code without first readying the compiler.

@@ -97,3 +97,22 @@ def test_a_user_without_a_home_can_compile(install, call, monkeypatch):
     monkeypatch.delenv("XDG_CACHE_HOME")
     monkeypatch.delenv("HOME", raising=False)
     assert "Compiling" in call(package)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data.replace(b"\x2a\0\0\0", b"\x2b\0\0\0") + b" ",
+    ],
+    ids=["empty", "cut off", "another constant"],
+)
+def test_a_damaged_cache_is_rebuilt(install, call, tmp_path, suffix, damage):
+    package = install()
+    call(package)
+    (path,) = tmp_path.glob(f"cache/mocap/kernels/*/*.{suffix}")
+    path.write_bytes(damage(path.read_bytes()))
+    assert "Compiling" in call(package)
+    assert call(package) == ""
