@@ -26,8 +26,12 @@ def detect_video(video: Path, model: Model, journal: Journal, advance: Callable[
     broken: list[BrokenVideo] = []
 
     def images() -> Iterator[np.ndarray]:
+        due = journal.last.end
         try:
-            yield from (image for _, image in decode(video, range(journal.last.end, 1 << 62), colour=True))
+            for index, image in decode(video, range(due, 1 << 62), colour=True):
+                yield from (np.zeros_like(image) for _ in range(due, index))  # Packets that gave no picture.
+                yield image
+                due = index + 1
         except BrokenVideo as error:
             broken.append(error)
 
