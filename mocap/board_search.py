@@ -15,7 +15,11 @@ from mocap.calib.chessboard import ChessboardFinder
 from mocap.cores import cores
 from mocap.errors import InputError
 from mocap.formats import timestamps, video
+from mocap.formats.camera_names import by_camera, log_notes
+from mocap.formats.files import visible_entries
 from mocap.formats.footage import Footage
+from mocap.formats.frame_names import NamedFrames
+from mocap.infer.clocks import named_clocks
 from mocap.progress import Progress
 from mocap.timeline import Clock, Timeline
 
@@ -46,13 +50,9 @@ def shared_frames(footage: Mapping[str, Footage], wanted: int | None) -> dict[st
             "some cameras have a video and others images, so their frames cannot be paired. Give one kind."
         )
     if next(iter(footage.values())).is_video:
-        timeline = Timeline.by_time(_clocks(footage))
-        instants = {}
-        for name, sampling in timeline.sampling.items():
-            close = (sampling.nearest >= 0) & (sampling.share <= _SIMULTANEOUS)
-            instants[name] = dict(zip(sampling.nearest[close].tolist(), timeline.frames[close].tolist(), strict=True))
+        instants = _instants(Timeline.by_time(_clocks(footage)))
     else:
-        instants = {name: dict(enumerate(each.numbers())) for name, each in footage.items()}
+        instants = _image_instants({name: each.numbers() for name, each in footage.items()})
     numbers, watchers = np.unique(
         [instant for each in instants.values() for instant in each.values()], return_counts=True
     )
@@ -64,11 +64,39 @@ def shared_frames(footage: Mapping[str, Footage], wanted: int | None) -> dict[st
     }
 
 
+def _instants(timeline: Timeline) -> dict[str, dict[int, int]]:
+    """Each camera's frames that are close to one of the timeline's, with that."""
+    instants = {}
+    for name, sampling in timeline.sampling.items():
+        close = (sampling.nearest >= 0) & (sampling.share <= _SIMULTANEOUS)
+        instants[name] = dict(zip(sampling.nearest[close].tolist(), timeline.frames[close].tolist(), strict=True))
+    return instants
+
+
+def _image_instants(frames: Mapping[str, NamedFrames]) -> dict[str, dict[int, int]]:
+    if not (clocks := named_clocks({name: each.times_s for name, each in frames.items()})):
+        return {name: dict(enumerate(each.numbers)) for name, each in frames.items()}
+    instants = _instants(Timeline.by_any_camera(clocks))
+    return {
+        name: {index: instants[name][frame] for index, frame in enumerate(each.numbers) if frame in instants[name]}
+        for name, each in frames.items()
+    }
+
+
 def _clocks(footage: Mapping[str, Footage]) -> dict[str, Clock]:
     """From each video's timestamps file if all have one, else from the videos, which must then start together."""
-    stamps = {name: each.paths[0].with_suffix(timestamps.SUFFIX) for name, each in footage.items()}
-    if all(path.is_file() for path in stamps.values()):
+    beside = {path for each in footage.values() for path in visible_entries(each.paths[0].parent)}
+    files = sorted(path for path in beside if path.name.lower().endswith(timestamps.SUFFIX))
+    # A video in its camera's folder may have any name, which its timestamps then share.
+    stamps = {
+        name: path for name, each in footage.items() if (path := each.paths[0].with_suffix(timestamps.SUFFIX)) in files
+    }
+    stamps = by_camera(set(files) - set(stamps.values()), footage) | stamps
+    if len(stamps) == len(footage):
         return {name: timestamps.read_timestamps(path) for name, path in stamps.items()}
+    if files:
+        lacking = ", ".join(name for name in footage if name not in stamps)
+        log_notes([f"{files[0]} is not used, since {lacking} has no timestamps. The videos must start together."])
     clocks = {}
     for name, each in footage.items():
         times_s = video.frame_times(each.paths[0])

@@ -18,12 +18,13 @@ from mocap.calib.intrinsics import LensFit, fit_lens
 from mocap.calib.lenses import KnownLens
 from mocap.calib.targets import Targets
 from mocap.errors import InputError, located
+from mocap.formats.camera_names import log_notes
 from mocap.formats.files import visible_entries
-from mocap.formats.footage import Footage, find_footage, find_stills
+from mocap.formats.footage import Footage, find_footage, find_stills, unused_footage
 from mocap.formats.intrinsics import read_lenses
 from mocap.formats.scene_folder import INTRINSICS_NAME
 from mocap.formats.targets_csv import read_targets
-from mocap.infer.image_size import alike, same_shape
+from mocap.infer.image_size import alike, same_shape, with_size
 from mocap.progress import Progress
 
 _FLOOR_FOLDER, _FLOOR_FRAME = "floor", -(10**9)
@@ -35,6 +36,7 @@ def calibrate_lenses(folder: Path | str, board: Board | str, progress: Progress 
     """Each camera's lens, from <camera>/ or <camera>.mp4 in the folder, or in its intrinsics/."""
     folder, board = lens_folder(Path(folder)), _board(board)
     footage = find_footage(folder)
+    log_notes(unused_footage(folder, footage.values()))
     with finding_boards(board, footage, {name: own_frames(each) for name, each in footage.items()}, progress) as found:
         return {name: _fit(folder, name, board, each, strict=True) for name, each in found.items()}
 
@@ -57,8 +59,9 @@ def calibrate_targets(
     path = Path(path)
     source = Path(intrinsics) if intrinsics else path.parent / INTRINSICS_NAME
     known = read_lenses(source) if intrinsics or source.is_file() else {}
-    stills = find_stills(path.parent)
-    targets = spelled_as(read_targets(path), [*known, *stills])
+    targets = read_targets(path)
+    stills = find_stills(path.parent, known or targets.cameras)
+    targets = spelled_as(targets, [*known, *stills])
     unused = "" if known else _unused_boards(path.parent, targets.cameras)
     lenses: dict[str, KnownLens | tuple[int, int]] = {}
     for name in targets.cameras:
@@ -88,10 +91,15 @@ def calibrate_targets(
             if unused:
                 raise InputError(f"{error} {unused}") from error
             raise
+    pictures = unused_footage(path.parent / "target_images", [stills[name] for name in lenses if name in stills])
     unclicked = sorted(known.keys() - set(targets.cameras))
     return replace(
         calibration,
-        notes=[*calibration.notes, *(f"Camera {name} has no clicks, and is left out." for name in unclicked)],
+        notes=[
+            *calibration.notes,
+            *pictures,
+            *(f"Camera {name} has no clicks, and is left out." for name in unclicked),
+        ],
         warnings=[*[f"The lenses are guessed from the targets. {unused}"] * bool(unused), *calibration.warnings],
     )
 
@@ -138,9 +146,9 @@ def calibrate_board(
     The world is that of `targets`, or of the board in frame `floor`, or of the board in floor/<camera>.png.
     """
     folder, board = Path(folder), _board(board)
-    footage = {name: each for name, each in find_footage(folder).items() if name != _FLOOR_FOLDER}
     source = Path(intrinsics) if intrinsics else find_intrinsics(folder)
     known = read_lenses(source) if source else {}
+    footage = {name: each for name, each in find_footage(folder, known).items() if name != _FLOOR_FOLDER}
     clicks = spelled_as(read_targets(targets), list(footage)) if targets else None
     if not footage:
         raise InputError(
@@ -153,7 +161,8 @@ def calibrate_board(
         name: _lens_for(name, known, source, each.size_px) if source else _fit(folder, name, board, each, strict=False)
         for name, each in found.items()
     }
-    stills = {name: each for name, each in find_stills(folder / _FLOOR_FOLDER).items() if name in found}
+    stills = {name: each for name, each in find_stills(folder / _FLOOR_FOLDER, found).items() if name in found}
+    unused = unused_footage(folder, [*footage.values(), *stills.values()])
     if stills and floor is None and not clicks:
         floor = _FLOOR_FRAME
         for name, each in find_boards(board, stills, {name: {0: floor} for name in stills}).items():
@@ -163,7 +172,7 @@ def calibrate_board(
             board, {name: each.views for name, each in found.items()}, lenses, clicks or floor
         )
     note = f"The lenses are those of {source}." if source else "The lenses are from this footage too."
-    return replace(calibration, notes=[note, *calibration.notes])
+    return replace(calibration, notes=[note, *unused, *calibration.notes])
 
 
 def find_intrinsics(folder: Path) -> Path | None:
@@ -203,6 +212,9 @@ def _lens_for(name: str, known: Mapping[str, KnownLens], source: Path, size_px: 
             "Name the cameras alike, or calibrate that lens."
         )
     lens = known[name].lens
+    if size_px and lens.size_guessed:
+        with located(f"{source}: camera {name}"):
+            return replace(known[name], lens=with_size(lens, size_px))
     if not size_px or alike(size_px, lens.size_px):
         return known[name]
     turned = "" if same_shape(size_px, lens.size_px) else " and orientation"

@@ -18,6 +18,7 @@ from mocap.errors import InputError
 
 TOLERANCE_PX = 1e-6
 LENS_PARAMETERS = 13
+LARGEST = 1e12  # No number of a calibration comes near this in any unit, and powers of larger ones overflow.
 _MAX_STEPS = 30
 _SLOTS = [0, 1, 7, 8, 2, 4, 5, 6, 9, 10, 11, 12]  # Of OpenCV's coefficients among our terms.
 
@@ -36,12 +37,16 @@ PACKED_LENS = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class Lens:
-    """What a camera does to a direction. `distortions` are in OpenCV's order."""
+    """What a camera does to a direction. `distortions` are in OpenCV's order.
+
+    size_guessed: its calibration states no image size, so `size_px` is twice the principal point.
+    """
 
     size_px: tuple[int, int]
     matrix: np.ndarray
     distortions: np.ndarray
     fisheye: bool = False
+    size_guessed: bool = False
 
     def __post_init__(self) -> None:
         matrix, distortions = np.array(self.matrix, float), np.array(self.distortions, float).ravel()

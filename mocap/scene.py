@@ -1,17 +1,19 @@
 """Reads a scene's folder, and refuses what would give a wrong result."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from numpy.typing import ArrayLike
 
-from mocap.camera import Rig
+from mocap.camera import Camera, Rig
 from mocap.corrections import Correction, corrected
 from mocap.errors import InputError, located
 from mocap.formats import scene_folder
-from mocap.formats.calibration import read_rig
+from mocap.formats.calibration import in_metres, read_calibration
+from mocap.formats.calibration_toml import has_no_pose
+from mocap.formats.files import as_text
 from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.panoptic import HD_FPS, TRUTH_NAME
 from mocap.formats.poses2d import read_poses2d
@@ -21,7 +23,7 @@ from mocap.formats.skeleton_toml import load_skeleton
 from mocap.formats.timestamps import read_timestamps
 from mocap.formats.video import VideoFacts, read_video_facts
 from mocap.infer.clocks import make_timeline, with_stated_offsets
-from mocap.infer.image_size import alike, as_stated, require_pixels, require_size
+from mocap.infer.image_size import alike, as_stated, require_pixels, require_size, with_size
 from mocap.infer.joints import settle_skeleton
 from mocap.infer.unit import settle_scale
 from mocap.recording import Scene
@@ -109,10 +111,12 @@ def read_scene(
     """As `load_scene`, but without applying corrections or refusing what they could mend. See `Scene.checked`."""
     folder = _scene_folder(folder)
     calibration = Path(calibration) if calibration else scene_folder.find_calibration(folder)
-    whole_rig, in_metres = read_rig(calibration, unit)
-    files = read_with_rig(folder, whole_rig, calibration, cameras, skeleton, fps, read, fix)
+    file = read_calibration(calibration)
     with located(calibration):
-        scene = replace(settle_scale(files.scene, in_metres, files.corrections), checked=checked)
+        whole_rig, unit_known = in_metres(file, unit)
+    files = read_with_rig(folder, whole_rig, calibration, cameras, skeleton, fps, read, fix, file.unplaced)
+    with located(calibration):
+        scene = replace(settle_scale(files.scene, unit_known, files.corrections), checked=checked)
     repairs = files.repairs.in_metres(scene.whole_rig)
     if fix and (environment := scene_folder.find_environment(folder, calibration)):
         repairs = repairs.with_shared(environment, scene.name, int(scene.timeline.frames[0]))
@@ -136,8 +140,12 @@ def read_with_rig(
     fps: float | None = None,
     read: Callable[[Path], Poses2D] = read_poses2d,
     fix: bool = True,
+    unplaced: Sequence[str] = (),
 ) -> SceneFiles:
-    """With a rig from the file `calibration`, whose lengths and poses are taken as they are."""
+    """With a rig from the file `calibration`, whose lengths and poses are taken as they are.
+
+    `unplaced` are that file's other cameras, which have only a lens.
+    """
     settings = read_scene_settings(_scene_folder(folder) / SETTINGS_NAME)
     panoptic = calibration.suffix.lower() == ".json"
     _check_camera_tables(folder / SETTINGS_NAME, settings, whole_rig)
@@ -146,29 +154,42 @@ def read_with_rig(
         stated = load_skeleton(settings.skeleton, folder) if settings.skeleton and not skeleton else None
     stated = load_skeleton(skeleton) if skeleton else stated
 
-    paths = scene_folder.find_poses2d(folder, whole_rig.names, calibration)
+    calibrated = [*whole_rig.names, *unplaced]
+    paths = scene_folder.find_poses2d(folder, calibrated, calibration)
     names = _chosen(folder, paths, cameras)
+    if lacking := [name for name in names if name in unplaced]:
+        raise InputError(f"{calibration}: {has_no_pose(lacking[0])} Or move {paths[lacking[0]]} away.")
     found = {paths[name]: read(paths[name]) for name in names}
     joints, by_path = settle_skeleton(found, stated, folder)
     detections = {name: by_path[paths[name]] for name in names}
 
-    video_paths = scene_folder.find_videos(folder, names)
-    videos = {name: read_video_facts(path) for name, path in video_paths.items()}
+    video_paths = scene_folder.find_videos(folder, calibrated)
+    videos = {name: read_video_facts(video_paths[name]) for name in names if name in video_paths}
+    with located(calibration):
+        whole_rig = Rig(tuple(_with_known_size(camera, settings, videos) for camera in whole_rig))
     for name in names:
         require_pixels(detections[name], paths[name])
     with located(folder / SETTINGS_NAME):
         rig, sizes_px = _stated_images(whole_rig.select(names), settings, videos)
-    stamps = scene_folder.find_timestamps(folder, whole_rig.names, calibration)
+    stamps = scene_folder.find_timestamps(folder, calibrated, calibration)
     rates = {name: fps or _for(name, settings.fps) or (HD_FPS if panoptic else None) for name in names}
     with located(folder):
         clocks = {name: read_timestamps(stamps[name]) for name in names if name in stamps}
-        timeline, notes = make_timeline(detections, clocks, rates, videos)
+        named_s = {name: found[paths[name]].times_s for name in names}
+        timeline, notes = make_timeline(detections, clocks, rates, videos, named_s)
     offsets_s, offsets_frames = settings.offset_s or {}, settings.offset_frames or {}
     with located(folder / SETTINGS_NAME):
         timeline = with_stated_offsets(timeline, offsets_s, offsets_frames)
     if cameras is None and not panoptic and (unused := sorted(set(whole_rig.names) - set(names))):
         notes.append(f"No 2D poses were found for {', '.join(unused)}.")
     notes += [f"Camera {name} saw nobody." for name in names if not len(detections[name])]
+    if guessed := [camera.name for camera in rig if camera.lens.size_guessed]:
+        notes.append(
+            f"The image size of {', '.join(guessed)} is taken as twice the principal point. "
+            f"Set image_size in {SETTINGS_NAME}."
+        )
+    used = [*paths.values(), *video_paths.values()]
+    notes += scene_folder.unused_files(folder, used, (scene_folder.POSES_FOLDER, *scene_folder.VIDEO_FOLDERS))
 
     inputs = (
         scene_folder.POSES_FOLDER,
@@ -179,7 +200,7 @@ def read_with_rig(
         CORRECTIONS_NAME,
     )
     scene = Scene(
-        folder.resolve().name,
+        as_text(folder.resolve().name),
         rig,
         joints,
         detections,
@@ -206,6 +227,16 @@ def _camera_settings(name: str, settings: SceneSettings, scene: Scene) -> tuple[
     """Its frame rate, wherever that is from, and what scene.toml states of it."""
     tables = settings.crop or {}, settings.offset_s or {}, settings.offset_frames or {}
     return scene.timeline.rate(name), _for(name, settings.image_size) or (), *(each.get(name, ()) for each in tables)
+
+
+def _with_known_size(camera: Camera, settings: SceneSettings, videos: Mapping[str, VideoFacts]) -> Camera:
+    """Where the calibration states no image size, the scene's is taken, unless that is a crop's."""
+    name = camera.name
+    seen_px = _for(name, settings.image_size) or (videos[name].size_px if name in videos else None)
+    if not camera.lens.size_guessed or not seen_px or name in (settings.crop or {}):
+        return camera
+    with located(f"camera {name}"):
+        return replace(camera, lens=with_size(camera.lens, seen_px))
 
 
 def _stated_images(

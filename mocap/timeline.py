@@ -1,11 +1,11 @@
 """Which instants a scene has, and what each camera saw at them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mocap.arrays import distinct, finite_mean
+from mocap.arrays import distinct, finite_mean, nearest
 from mocap.detections import Detections
 from mocap.errors import InputError
 
@@ -14,6 +14,7 @@ MAX_FRAMES = 10_000_000
 _NO_FRAME = np.iinfo(np.int64).min
 _SAME_RATE = 5e-4  # Tells 30 from 29.97 frames a second, and not one 30 from another.
 _SAME_INSTANT = 0.02  # Of a frame period.
+_OTHER_INSTANT = 0.75  # Of a frame period. Cameras that run freely are at most 0.5 apart.
 HOLE_PERIODS = 2.5  # One dropped frame is bridged; more is a hole.
 
 
@@ -121,9 +122,23 @@ class Timeline:
         )
 
     @classmethod
-    def by_time(cls, clocks: Mapping[str, Clock]) -> "Timeline":
-        """The frames of the fastest camera, continued at its rate while two others record without it."""
-        periods_s = {name: clocks[name].period_s for name in sorted(clocks)}
+    def by_any_camera(cls, clocks: Mapping[str, Clock]) -> "Timeline":
+        """For clocks that may lack frames: the instants of the fullest, and the others' where it has none, from 0."""
+        fullest, *others = sorted(clocks, key=lambda name: (-len(clocks[name].frames), name))
+        times_s, period_s = clocks[fullest].times_s, clocks[fullest].period_s
+        for theirs_s in (clocks[name].times_s for name in others):
+            apart_s = np.abs(times_s[nearest(times_s, theirs_s)] - theirs_s)
+            times_s = np.union1d(times_s, theirs_s[apart_s > _OTHER_INSTANT * period_s])
+        sampling = {name: Sampling.of(clock, times_s) for name, clock in clocks.items()}
+        return cls(np.arange(len(times_s)), times_s, 1 / period_s, sampling, clocks)
+
+    @classmethod
+    def by_time(cls, clocks: Mapping[str, Clock], uneven: Collection[str] = ()) -> "Timeline":
+        """The frames of the fastest camera, continued at its rate while two others record without it.
+
+        On a tie, those that are `uneven` come last: the others' frames in their holes would be lost.
+        """
+        periods_s = {name: clocks[name].period_s for name in sorted(clocks, key=lambda name: (name in uneven, name))}
         shortest_s = min(periods_s.values())
         fastest = next(name for name, each in periods_s.items() if each <= shortest_s * (1 + _SAME_RATE))
         frames, times_s, period_s = clocks[fastest].frames, clocks[fastest].times_s, periods_s[fastest]

@@ -81,8 +81,10 @@ def convert(
 
     file = read_calibration(calibration, parse_size(image_size))
     notes = ["The file has no image size, so twice the principal point was taken. Give --image-size."] * bool(
-        file.metadata.get("size_guessed")
+        any(lens.size_guessed for lens in file.lenses.values())
     )
+    if file.cameras and file.unplaced:
+        notes.append(f"Left out, for want of a rotation and translation: {', '.join(file.unplaced)}.")
     names = {
         Format.TOML: CALIBRATION_NAME if file.cameras else INTRINSICS_NAME,
         Format.CALISCOPE: "camera_array.toml",
@@ -104,7 +106,7 @@ def convert(
                 "Caliscope's numbers: " + ", ".join(map("{} is {}".format, rig.names, caliscope_numbers(rig))) + "."
             )
     if not as_json:
-        print(f"{calibration}: {', '.join(file.lenses)}")
+        print(f"{calibration}: {', '.join(rig.names if rig else file.lenses)}")
         print_remarks(notes, [])
     with announced(path, as_json, *[path.with_name("intri.yml")] * (to is Format.EASYMOCAP)):
         if rig is None:
@@ -117,4 +119,4 @@ def convert(
         else:
             save_rig(rig, path, state_unit=known)
     if as_json:
-        print_json({"cameras": list(file.lenses), "notes": notes, "output": path})
+        print_json({"cameras": list(rig.names if rig else file.lenses), "notes": notes, "output": path})

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from mocap.detections import Detections
-from mocap.errors import InputError
-from mocap.formats.files import decode_json, frame_number, replacing
+from mocap.formats.files import decode_json, replacing
+from mocap.formats.frame_names import name_frames
 from mocap.formats.keypoint_json import Poses2D, gather_triples
 from mocap.formats.openpose import Frame
 
@@ -19,24 +19,17 @@ class _Result(msgspec.Struct, gc=False):
 
 def read_alphapose_list(data: bytes) -> Poses2D:
     results = decode_json(data, msgspec.json.Decoder(list[_Result]))
-    frames = _frames_of(list({str(result.image_id): None for result in results}))
-    return gather_triples((frames[str(result.image_id)], result.keypoints) for result in results)
+    images = list({str(result.image_id): None for result in results})
+    frames = name_frames(images)
+    numbers = dict(zip(images, frames.numbers, strict=True))
+    return gather_triples(((numbers[str(result.image_id)], result.keypoints) for result in results), frames)
 
 
 def read_alphapose_dictionary(data: bytes) -> Poses2D:
     images = decode_json(data, msgspec.json.Decoder(dict[str, Frame]))
-    frames = _frames_of(list(images))
-    records = ((frames[name], array) for name, image in images.items() for array in image.arrays())
-    return gather_triples(records, frames.values())
-
-
-def _frames_of(images: list[str]) -> dict[str, int]:
-    frames = {image: frame_number(image) for image in images}
-    last_images = {frame: image for image, frame in frames.items()}
-    if len(last_images) < len(frames):
-        image, frame = next(item for item in frames.items() if last_images[item[1]] != item[0])
-        raise InputError(f"{image} and {last_images[frame]} are both frame {frame}. Keep one camera in each file.")
-    return frames
+    frames = name_frames(list(images))
+    numbered = zip(frames.numbers, images.values(), strict=True)
+    return gather_triples(((frame, array) for frame, image in numbered for array in image.arrays()), frames)
 
 
 def write_alphapose(path: Path, detections: Detections) -> None:

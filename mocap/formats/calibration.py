@@ -46,14 +46,14 @@ def in_metres(file: CalibrationFile, unit: str | None) -> tuple[Rig, bool]:
 
 
 def read_calibration(path: Path, size_px: tuple[int, int] | None = None) -> CalibrationFile:
-    """By its suffix. `size_px` serves a file that gives no image size; without it, the metadata has `size_guessed`."""
+    """By its suffix. `size_px` serves a file that gives no image size."""
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in (".yml", ".yaml"):
         from mocap.formats.opencv_yaml import read_opencv_yaml
 
-        found, guessed = read_opencv_yaml(path, size_px)
+        found = read_opencv_yaml(path, size_px)
         cameras = tuple(camera for _, camera in found.values() if camera)
-        return CalibrationFile({name: lens for name, (lens, _) in found.items()}, cameras, {"size_guessed": guessed})
+        return CalibrationFile({name: lens for name, (lens, _) in found.items()}, cameras, {})
     with reading(path):
         if suffix == ".json":
             rig = read_panoptic_calibration(path)

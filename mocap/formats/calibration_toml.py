@@ -40,11 +40,19 @@ class CalibrationFile:
 
     @property
     def rig(self) -> Rig:
-        if unplaced := self.lenses.keys() - {camera.name for camera in self.cameras}:
-            raise InputError(
-                f"camera {min(unplaced)} has a lens but no rotation and translation. Place it with `mocap calibrate`."
-            )
+        """The cameras that have a pose."""
+        if not self.cameras:
+            raise InputError(has_no_pose(min(self.lenses)))
         return Rig(self.cameras)
+
+    @property
+    def unplaced(self) -> list[str]:
+        placed = {camera.name for camera in self.cameras}
+        return [name for name in self.lenses if name not in placed]
+
+
+def has_no_pose(camera: str) -> str:
+    return f"camera {camera} has a lens but no rotation and translation. Place it with `mocap calibrate`."
 
 
 def read_calibration_toml(path: Path) -> CalibrationFile:

@@ -1,13 +1,14 @@
 """DeepLabCut's CSV, for one subject or several."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mocap.detections import Detections
 from mocap.errors import InputError
-from mocap.formats.files import frame_number
+from mocap.formats.frame_names import name_frames
 from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.tables import Block, Table, column_name, open_table
 
@@ -33,7 +34,14 @@ def read_deeplabcut(path: Path) -> Poses2D:
         layout = [[[columns.get((person, joint, coord)) for coord in _COORDS] for joint in joints] for person in people]
         # Tables of training labels name an image, in up to three columns, where others have a number.
         frame_column = max(min(columns.values()) - 1, 0) if not labels["coords"][1].strip() else 0
-        return Poses2D(Detections.gather(_blocks(table, layout, frame_column)), joints)
+        images: dict[str, int] = {}
+        detections = Detections.gather(_blocks(table, layout, frame_column, images))
+    if not images:
+        return Poses2D(detections, joints)
+    frames = name_frames(list(images))
+    numbers = np.array(frames.numbers)
+    numbered = replace(detections, frame=numbers[detections.frame], frames=np.sort(numbers))
+    return Poses2D(numbered, joints, times_s=frames.times_s)
 
 
 def _label_rows(table: Table) -> dict[str, list[str]]:
@@ -48,17 +56,20 @@ def _label_rows(table: Table) -> dict[str, list[str]]:
 
 
 def _blocks(
-    table: Table, layout: list[list[list[int | None]]], frame_column: int
+    table: Table, layout: list[list[list[int | None]]], frame_column: int, images: dict[str, int]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for block in table.blocks():
+    for place, block in enumerate(table.blocks()):
         keypoints = np.full((len(block.lines), len(layout), len(layout[0]), 3), [np.nan, np.nan, 1.0])
         for person, joint, coord in np.ndindex(keypoints.shape[1:]):
             if (column := layout[person][joint][coord]) is not None:
                 keypoints[:, person, joint, coord] = block.numbers(column)
-        yield np.repeat(_frames(block, frame_column), len(layout)), keypoints.reshape(-1, len(layout[0]), 3)
+        frames = _frames(block, frame_column, images, first=place == 0)
+        yield np.repeat(frames, len(layout)), keypoints.reshape(-1, len(layout[0]), 3)
 
 
-def _frames(block: Block, column: int) -> np.ndarray:
-    if block.columns[column][0].strip().lower().endswith((".png", ".jpg", ".jpeg")):
-        return np.array([frame_number(cell.strip()) for cell in block.columns[column]])
+def _frames(block: Block, column: int, images: dict[str, int], first: bool) -> np.ndarray:
+    """A row that names an image gets that one's place among `images`, which are numbered once all are known."""
+    cells = [cell.strip() for cell in block.columns[column]]
+    if images or (first and cells[0].lower().endswith((".png", ".jpg", ".jpeg"))):
+        return np.array([images.setdefault(cell, len(images)) for cell in cells])
     return block.integers(column)

@@ -3,7 +3,6 @@
 import codecs
 import hashlib
 import os
-import re
 import shutil
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
@@ -66,9 +65,10 @@ def decode_json(data: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_bytes(path, _MAX_SETTINGS_BYTES).decode()
     try:
-        return tomllib.loads(read_bytes(path, _MAX_SETTINGS_BYTES).decode())
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text)
+    except ValueError as error:  # Also for a number of thousands of digits.
         raise InputError(f"is not valid TOML: {error}. Correct that place.") from None
 
 
@@ -96,17 +96,9 @@ def visible_entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.name[0] != ".") if folder.is_dir() else []
 
 
-_LAST_NUMBER = re.compile(r"(\d{1,18})(?:_keypoints)?(?:\.[A-Za-z]\w*)*$|(\d{1,18})\D*$")
-
-
-def frame_number(name: str) -> int:
-    """The last number in the name of an image or of a file of one frame, its suffixes aside."""
-    if (stem := name.removesuffix(".jpg")).isdecimal() and len(stem) < 19:  # As AlphaPose names a video's frames.
-        return int(stem)
-    found = _LAST_NUMBER.search(name)
-    if not found:
-        raise InputError(f"{name!r} holds no frame number. Name frames like 000123.jpg or 000123.json.")
-    return int(found[1] or found[2])
+def as_text(name: object) -> str:
+    """A path or a file's name as text that can be stored. Bytes that are not UTF-8 become escapes, such as \\xe9."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def fingerprint(path: Path, whole: bool = False) -> str:

@@ -1,7 +1,7 @@
 """Each camera's pictures of a board: a folder of images, or a video."""
 
-import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,19 +10,25 @@ import numpy as np
 
 from mocap.errors import InputError, located
 from mocap.formats import video
-from mocap.formats.files import frame_number, read_bytes, reading, visible_entries
+from mocap.formats.camera_names import by_camera, camera_of, name_of, unused_notes
+from mocap.formats.files import read_bytes, reading, visible_entries
+from mocap.formats.frame_names import NamedFrames, before_frame, name_frames
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm")
+_UNREAD_SUFFIXES = (".heic", ".dng", ".cr2", ".nef", ".gif", ".ppm", ".mts", ".ts", ".mpg", ".wmv", ".flv", ".h264")
 
 
 def read_image(path: Path, colour: bool = False) -> np.ndarray:
     """As a viewer shows it, after any EXIF rotation. Colour is BGR."""
     with reading(path):
-        data = np.frombuffer(read_bytes(path, 256 << 20), np.uint8)
-        image = cv2.imdecode(data, cv2.IMREAD_COLOR if colour else cv2.IMREAD_GRAYSCALE) if len(data) else None
-        if image is None:
-            raise InputError("is damaged, or no image. Copy it again, or remove it.")
-    return image
+        return decode_image(read_bytes(path, 256 << 20), cv2.IMREAD_COLOR if colour else cv2.IMREAD_GRAYSCALE)
+
+
+def decode_image(data: bytes, flags: int) -> np.ndarray:
+    with suppress(cv2.error):  # It is empty, or states an absurd size.
+        if (image := cv2.imdecode(np.frombuffer(data, np.uint8), flags)) is not None:
+            return image
+    raise InputError("is damaged, or no image. Copy it again, or remove it.")
 
 
 @dataclass(frozen=True)
@@ -35,18 +41,10 @@ class Footage:
     def is_video(self) -> bool:
         return self.paths[0].suffix.lower() in video.SUFFIXES
 
-    def numbers(self) -> list[int]:
-        """Each image's last number, by which cameras' images pair."""
+    def numbers(self) -> NamedFrames:
+        """Each image's frame, by which cameras' images pair."""
         with located(self.paths[0].parent):
-            numbers = [frame_number(path.name) for path in self.paths]
-            if len(set(numbers)) < len(numbers):
-                twice = [
-                    path.name for path, number in zip(self.paths, numbers, strict=True) if numbers.count(number) > 1
-                ]
-                raise InputError(
-                    f"{twice[0]} and {twice[1]} end in one number. Number images by the instant they show."
-                )
-        return numbers
+            return name_frames([path.name for path in self.paths])
 
     def frames(self, wanted: Container[int], colour: bool = False) -> Iterator[tuple[int, np.ndarray]]:
         """The pictures at these places in the video or among the images, in order."""
@@ -55,44 +53,61 @@ class Footage:
         return ((index, read_image(path, colour)) for index, path in enumerate(self.paths) if index in wanted)
 
 
-def find_footage(folder: Path) -> dict[str, Footage]:
-    """By camera: <camera>/ with images or a video, <camera>.mp4, or loose images such as left01.jpg and right01.jpg."""
+def find_footage(folder: Path, cameras: Collection[str] = ()) -> dict[str, Footage]:
+    """By camera: <camera>/ with images or a video, <camera>.mp4, or loose images such as left01.jpg and right01.jpg.
+
+    What fits none of the known `cameras` is taken for another, of its own name.
+    """
     if not folder.is_dir():
         raise InputError(
             f"{folder}: is no folder. Give the one that holds a folder of images, or a video, for each camera."
         )
-    found: dict[str, Footage] = {}
+    found: dict[Path, Footage] = {}
     for entry in visible_entries(folder):
         inside = visible_entries(entry) if entry.is_dir() else [entry]
         videos, images = (tuple(_with_suffix(inside, suffixes)) for suffixes in (video.SUFFIXES, IMAGE_SUFFIXES))
         if paths := (images if entry.is_dir() else ()) or (videos if len(videos) == 1 else ()):
-            name = entry.name if entry.is_dir() else entry.stem
-            if name in found:
-                raise InputError(f"{folder}: camera {name} has both {found[name].paths[0]} and {paths[0]}. Keep one.")
-            found[name] = Footage(paths)
-    loose: dict[str, list[Path]] = {}
-    for path in _with_suffix(visible_entries(folder), IMAGE_SUFFIXES):
-        loose.setdefault(re.sub(r"[\W_]*\d+\D*$", "", path.stem), []).append(path)
-    if len(loose) == 1 and "" in loose:
-        loose = {folder.resolve().name: loose[""]}
-    found = found or {name: Footage(tuple(paths)) for name, paths in loose.items() if len(paths) > 1}
-    if not found:
+            found[entry] = Footage(paths)
+    if not (found := found or _loose_images(folder)):
         raise InputError(
             f"{folder}: holds no board images. Put each camera's in <camera>/, or its video as <camera>.mp4."
         )
-    return found
+    return {name: found[path] for name, path in _named(list(found), cameras).items()}
 
 
-def find_stills(folder: Path) -> dict[str, Footage]:
-    """By camera, a picture of the targets: <camera>.png or a video, in target_images/, videos/ or the folder."""
+def _loose_images(folder: Path) -> dict[Path, Footage]:
+    """Under a file name for each camera: what comes before the images' number, or their date and time."""
+    loose: dict[str, list[Path]] = {}
+    for path in _with_suffix(visible_entries(folder), IMAGE_SUFFIXES):
+        loose.setdefault(before_frame(path.stem), []).append(path)
+    if len(loose) == 1 and "" in loose:
+        loose = {folder.resolve().name: loose[""]}
+    return {folder / f"{name}{each[0].suffix}": Footage(tuple(each)) for name, each in loose.items() if len(each) > 1}
+
+
+def find_stills(folder: Path, cameras: Collection[str] = ()) -> dict[str, Footage]:
+    """By camera, a picture of the targets: <camera>.png or else a video, in target_images/, videos/ or the folder."""
     for place in (folder / "target_images", folder, folder / "videos"):
-        paths = _with_suffix(visible_entries(place), video.SUFFIXES + IMAGE_SUFFIXES)
-        if stills := {
-            path.stem: Footage((path,))
-            for path in sorted(paths, key=lambda path: path.suffix.lower() in IMAGE_SUFFIXES)
-        }:
-            return dict(sorted(stills.items()))
+        videos, images = (_with_suffix(visible_entries(place), each) for each in (video.SUFFIXES, IMAGE_SUFFIXES))
+        if stills := _named(videos, cameras) | _named(images, cameras):
+            return {name: Footage((stills[name],)) for name in sorted(stills)}
     return {}
+
+
+def unused_footage(folder: Path, used: Iterable[Footage]) -> list[str]:
+    """A note on the other pictures and videos in a folder, and in those that it holds."""
+    taken = {path for each in used for path in each.paths}
+    unused: list[Path] = []
+    for entry in visible_entries(folder):
+        inside = _with_suffix(visible_entries(entry) or [entry], video.SUFFIXES + IMAGE_SUFFIXES + _UNREAD_SUFFIXES)
+        left = [path for path in inside if path not in taken]
+        unused += [entry] if left and left == inside else left
+    return unused_notes(unused, folder, "A camera has one video or one set of JPEG or PNG images, named after it.")
+
+
+def _named(paths: list[Path], cameras: Collection[str]) -> dict[str, Path]:
+    names = [camera_of(name_of(path), cameras) or name_of(path) for path in paths]
+    return by_camera(paths, dict.fromkeys(names), extras=True)
 
 
 def _with_suffix(paths: list[Path], suffixes: tuple[str, ...]) -> list[Path]:

@@ -14,6 +14,7 @@ import simdjson
 
 from mocap.detections import Detections
 from mocap.errors import InputError
+from mocap.formats.frame_names import NamedFrames
 
 Record: TypeAlias = tuple[int, bytes | msgspec.Raw]  # A frame number, and one person's numbers.
 
@@ -26,11 +27,15 @@ _NULL = b"1e300"  # Infinite as float32, and so missing.
 
 
 class Poses2D(NamedTuple):
-    """One camera's detections, and the joints and bones where its file names them."""
+    """One camera's detections, and the joints and bones where its file names them.
+
+    times_s: by frame number, if its images are named by date and time.
+    """
 
     detections: Detections
     joints: tuple[str, ...] = ()
     bones: tuple[tuple[str, str], ...] = ()
+    times_s: np.ndarray | None = None
 
 
 def number_blocks(records: Iterable[Record]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -55,10 +60,10 @@ def number_blocks(records: Iterable[Record]) -> Iterator[tuple[np.ndarray, np.nd
             yield frame, numbers.reshape(len(frame), -1)[:, :-1]
 
 
-def gather_triples(records: Iterable[Record], frames: Iterable[int] = ()) -> Poses2D:
+def gather_triples(records: Iterable[Record], frames: NamedFrames) -> Poses2D:
     """From flat arrays of x, y, score."""
     blocks = ((frame, numbers.reshape(len(frame), -1, 3)) for frame, numbers in number_blocks(records))
-    return Poses2D(Detections.gather(blocks, frames))
+    return Poses2D(Detections.gather(blocks, frames.numbers), times_s=frames.times_s)
 
 
 def _parse(parser: simdjson.Parser, arrays: Iterable[bytes | msgspec.Raw]) -> np.ndarray:

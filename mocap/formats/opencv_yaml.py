@@ -1,20 +1,24 @@
 """OpenCV's FileStorage YAML: its samples' single and stereo calibrations, and EasyMocap's intri.yml and extri.yml."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
-from mocap.formats.files import read_bytes, reading, replacing
-from mocap.lens import Lens
+from mocap.formats.camera_names import name_of
+from mocap.formats.files import lower_keys, read_bytes, reading, replacing
+from mocap.lens import LARGEST, Lens
 from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
 # The two files that make up one calibration: EasyMocap's, and those of OpenCV's stereo sample.
 _PAIRS = (("intri.yml", "extri.yml"), ("intrinsics.yml", "extrinsics.yml"))
+_MAX_BYTES = 16 << 20
+_NOT_OURS = "Give a file of EasyMocap's, or of OpenCV's calibration samples."
+_ROS_FISHEYE = {"plumb_bob": False, "rational_polynomial": False, "equidistant": True}  # By distortion_model.
 
 Found = dict[str, tuple[Lens, Camera | None]]
 
@@ -30,45 +34,66 @@ def yaml_files(path: Path) -> list[Path]:
     return [path]
 
 
-def read_opencv_yaml(path: Path, size_px: tuple[int, int] | None) -> tuple[Found, bool]:
-    """Each camera's lens and, if it has a pose, the camera; and whether any image size had to be guessed."""
+def read_opencv_yaml(path: Path, size_px: tuple[int, int] | None) -> Found:
+    """Each camera's lens and, if it has a pose, the camera. `size_px` serves those that state none."""
     entries: dict[str, Any] = {}
     for file in yaml_files(path):
         with reading(file):
-            entries |= {key: value for key, value in _entries(file).items() if key not in entries}
+            entries = _entries(file) | entries
     if "M1" in entries:
         keys = {"left": ("M1", "D1", "", ""), "right": ("M2", "D2", "R", "T")}
-    elif "names" in entries:
-        keys = {
-            n: (f"K_{n}", f"dist_{n}" if f"dist_{n}" in entries else f"D_{n}", f"R_{n}", f"T_{n}")
-            for n in entries["names"]
-        }
+    elif names := entries.get("names"):
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise InputError(f"{path}: names must list the cameras' names. {_NOT_OURS}")
+        keys = {n: (f"K_{n}", f"dist_{n}" if f"dist_{n}" in entries else f"D_{n}", f"R_{n}", f"T_{n}") for n in names}
     else:
-        keys = {path.stem.removesuffix("_intrinsics"): ("camera_matrix", "distortion_coefficients", "", "")}
+        entries = lower_keys(entries)  # OpenCV 2's sample writes Camera_Matrix.
+        keys = {name_of(path).removesuffix("_intrinsics"): ("camera_matrix", "distortion_coefficients", "", "")}
     found: Found = {}
-    guessed = False
     for name, (matrix, distortions, rotation, translation) in keys.items():
         with located(f"{path}: camera {name}"):
-            if absent := [key for key in (matrix, distortions) if np.ndim(entries.get(key, 0)) != 2]:
-                raise InputError(
-                    f"has no matrix {absent[0]}. Give a file of EasyMocap's, or of OpenCV's calibration samples."
-                )
-            stated = (
-                entries.get(f"W_{name}", entries.get("image_width")),
-                entries.get(f"H_{name}", entries.get("image_height")),
-            )
-            size = stated if all(isinstance(side, float) and side > 0 for side in stated) else size_px
-            guessed |= not size
-            fisheye = bool(entries.get("fisheye_model"))
-            lens = Lens(size or tuple(2 * entries[matrix][:2, -1] + 1), entries[matrix], entries[distortions], fisheye)
+            lens = _lens(entries, name, _read_matrix(entries, matrix), _read_matrix(entries, distortions), size_px)
             camera = Camera(name, lens, np.eye(3), np.zeros(3)) if matrix == "M1" and "R" in entries else None
-            if rotation in entries and translation in entries:
-                turn = np.asarray(entries[rotation])
-                camera = Camera(
-                    name, lens, matrix_from_rodrigues(turn.ravel()) if turn.size == 3 else turn, entries[translation]
-                )
+            if rotation and (rotation in entries or translation in entries):
+                turn = _read_matrix(entries, rotation)
+                turn = matrix_from_rodrigues(turn.ravel()) if turn.size == 3 else turn
+                camera = Camera(name, lens, turn, _read_matrix(entries, translation))
             found[name] = lens, camera
-    return found, guessed
+    return found
+
+
+def _lens(
+    entries: dict[str, Any], name: str, matrix: np.ndarray, distortions: np.ndarray, size_px: tuple[int, int] | None
+) -> Lens:
+    width = _read_number(entries, f"W_{name}") or _read_number(entries, "image_width")
+    height = _read_number(entries, f"H_{name}") or _read_number(entries, "image_height")
+    size = (width, height) if width > 0 and height > 0 else size_px  # EasyMocap writes -1 for none.
+    model = entries.get("distortion_model", "plumb_bob")
+    if not isinstance(model, str) or model not in _ROS_FISHEYE:
+        raise InputError(f"its distortion_model is none of {', '.join(_ROS_FISHEYE)}. {_NOT_OURS}")
+    fisheye = _ROS_FISHEYE[model] or bool(_read_number(entries, "fisheye_model"))
+    return Lens(size or tuple(2 * matrix[:2, -1] + 1), matrix, distortions, fisheye, size_guessed=not size)
+
+
+def _read_number(entries: dict[str, Any], key: str) -> float:
+    """0 if it is absent."""
+    text = entries.get(key, "0")
+    try:
+        return float(text == "true" if text in ("true", "false") else text)
+    except (TypeError, ValueError):
+        raise InputError(f"{key} must be a number. Correct it.") from None
+
+
+def _read_matrix(entries: dict[str, Any], key: str) -> np.ndarray:
+    if not isinstance(node := entries.get(key), dict):
+        raise InputError(f"has no matrix {key}. {_NOT_OURS}")
+    try:
+        values = np.array([float(each) for each in node["data"]])
+        if (np.abs(values) < LARGEST).all():
+            return values.reshape(int(node["rows"]), int(node["cols"])) if "rows" in node else values[None]
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise InputError(f"the data of {key} must be rows times cols finite numbers. Correct it, or write the file again.")
 
 
 def write_easymocap(folder: Path, rig: Rig) -> None:
@@ -102,13 +127,16 @@ def _matrix(key: str, values: np.ndarray) -> str:
 
 
 def _entries(path: Path) -> dict[str, Any]:
-    def value(node: cv2.FileNode) -> Any:
-        if node.isSeq():
-            return [each.string() or f"{each.real():g}" for each in map(node.at, range(node.size()))]
-        return node.mat() if node.isMap() else node.string() or node.real()
+    """Every value as text, whatever its tag. OpenCV's own parser corrupts the heap on some damaged files."""
+    import yaml
 
+    # Where OpenCV departs from YAML: its directive, an escaped apostrophe, and a key without a space after it.
+    text = re.sub(r"(?m)^%YAML.*", "", read_bytes(path, _MAX_BYTES).decode()).replace("\\'", "'")
+    text = re.sub(r"(?m)^( *\w+):(?=\S)", r"\1: ", text)
     try:
-        storage = cv2.FileStorage(read_bytes(path, 16 << 20).decode(), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-        return {key: value(storage.getNode(key)) for key in storage.root().keys()}  # noqa: SIM118
-    except (cv2.error, SystemError):
-        raise InputError("is no YAML that OpenCV can read. Give the file as OpenCV or EasyMocap wrote it.") from None
+        documents = [each for each in yaml.load_all(text, yaml.BaseLoader) if isinstance(each, dict)]
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise InputError(f"is not valid YAML{place}. Give the file as OpenCV or EasyMocap wrote it.") from None
+    return {key: value for document in documents for key, value in document.items()}

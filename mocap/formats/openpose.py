@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 
 from mocap.errors import InputError, located
-from mocap.formats.files import decode_json, frame_number, reading
+from mocap.formats.files import decode_json, reading
+from mocap.formats.frame_names import name_frames
 from mocap.formats.keypoint_json import Poses2D, Record, Rows, gather_triples
 
 _ABSENT = msgspec.Raw()
@@ -37,14 +38,8 @@ class Frame(msgspec.Struct, gc=False):
 def read_openpose(folder: Path, names: list[str]) -> Poses2D:
     """From the files of a folder that have these names."""
     with located(folder):
-        numbered = sorted((frame_number(name), name) for name in names)
-        frames = [frame for frame, _ in numbered]
-        if len(set(frames)) < len(frames):
-            twice = next(i for i in range(1, len(frames)) if frames[i] == frames[i - 1])
-            raise InputError(
-                f"{numbered[twice - 1][1]} and {numbered[twice][1]} are both frame {frames[twice]}. "
-                "Keep one run of one camera in each folder."
-            )
+        frames = name_frames(names)
+        numbered = sorted(zip(frames.numbers, names, strict=True))
         return gather_triples(_records(f"{folder}{os.sep}", numbered), frames)
 
 

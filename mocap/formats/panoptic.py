@@ -11,7 +11,8 @@ import numpy as np
 
 from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
-from mocap.formats.files import decode_json, frame_number, read_bytes, reading, visible_entries
+from mocap.formats.files import decode_json, read_bytes, reading, visible_entries
+from mocap.formats.frame_names import frame_number
 from mocap.formats.skeleton_toml import load_skeleton
 from mocap.lens import Lens
 from mocap.poses import Poses

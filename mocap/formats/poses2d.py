@@ -53,4 +53,4 @@ def _read_folder(folder: Path) -> Poses2D:
             raise InputError("holds no .json file. Put this camera's 2D poses in it, or remove the folder.")
     if "alphapose-results.json" in names:
         return read_poses2d(folder / "alphapose-results.json")
-    return read_openpose(folder, names)
+    return read_openpose(folder, sorted(names))

@@ -21,9 +21,10 @@ _DISTORTIONS = (
 
 
 def read_qualisys(path: Path) -> Rig:
+    data = read_bytes(path, 16 << 20)
     try:
-        root = ElementTree.fromstring(read_bytes(path, 16 << 20))
-    except ElementTree.ParseError as error:
+        root = ElementTree.fromstring(data)
+    except (ElementTree.ParseError, LookupError, ValueError) as error:  # The last two: of its encoding.
         raise InputError(f"is not valid XML ({error}). Export the calibration again.") from None
     cameras = []
     for element in root.iterfind("cameras/camera"):

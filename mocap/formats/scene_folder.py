@@ -1,14 +1,14 @@
 """Where the files of a scene are, and which camera each belongs to."""
 
 import os
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mocap.errors import InputError
 from mocap.formats import poses2d, timestamps, video
+from mocap.formats.calibration import read_calibration
+from mocap.formats.camera_names import by_camera, camera_of, log_notes, name_of, unused_notes
 from mocap.formats.files import visible_entries
 
 POSES_FOLDER = "poses2d"
@@ -88,7 +88,9 @@ def list_poses2d(folder: Path) -> list[Path]:
 
 
 def poses2d_of(poses_folder: Path, camera: str) -> list[Path]:
-    return [entry for entry in _poses2d_in(poses_folder) if _camera_of(entry, [camera])]
+    """A file that fits another camera better, as cam1_top.json does beside cam1, is not this one's."""
+    cameras = {camera, *_all_videos(poses_folder.parent, [camera])}
+    return [entry for entry in _poses2d_in(poses_folder) if camera_of(name_of(entry), cameras) == camera]
 
 
 def _poses2d_in(poses_folder: Path) -> list[Path]:
@@ -109,22 +111,17 @@ def find_poses2d(folder: Path, cameras: Sequence[str], calibration: Path) -> dic
             f"{folder}: has no 2D poses. Run `mocap detect` on its videos, or put another detector's output in "
             f"{folder / POSES_FOLDER} as <camera>.json, .csv or .h5, or as a folder <camera>/ of one file a frame."
         )
-    return _by_camera(entries, cameras, calibration)
+    return _all_by_camera(entries, cameras, calibration)
 
 
 def find_timestamps(folder: Path, cameras: Sequence[str], calibration: Path) -> dict[str, Path]:
     entries = [entry for name in (*VIDEO_FOLDERS, POSES_FOLDER) for entry in visible_entries(folder / name)]
-    return _by_camera(filter(_is_timestamps, entries), cameras, calibration)
+    return _all_by_camera(list(filter(_is_timestamps, entries)), cameras, calibration)
 
 
-def _videos(folder: Path) -> list[tuple[str, Path]]:
-    """Each with the name of its camera. Panoptic puts hd_ in front of that."""
-    return [
-        (unicodedata.normalize("NFC", entry.stem).removeprefix("hd_" if name == "hdVideos" else ""), entry)
-        for name in VIDEO_FOLDERS
-        for entry in visible_entries(folder / name)
-        if entry.suffix.lower() in video.SUFFIXES
-    ]
+def _videos(folder: Path) -> list[Path]:
+    entries = (entry for name in VIDEO_FOLDERS for entry in visible_entries(folder / name))
+    return [entry for entry in entries if entry.suffix.lower() in video.SUFFIXES]
 
 
 def has_videos(folder: Path) -> bool:
@@ -132,55 +129,59 @@ def has_videos(folder: Path) -> bool:
 
 
 def find_videos(folder: Path, cameras: Sequence[str]) -> dict[str, Path]:
-    """Each camera's video. Others, such as overlays, are passed over."""
-    videos = {name.casefold(): path for name, path in _videos(folder)}
-    found = {name: videos.get(name.casefold()) or videos.get(f"hd_{name}") for name in cameras}
-    return {name: path for name, path in found.items() if path}
+    """Each camera's video. `unused_files` names the others, such as overlays."""
+    return by_camera(_videos(folder), cameras, extras=True)
 
 
 def list_videos(folder: Path, cameras: Iterable[str] | None = None) -> dict[str, Path]:
     """The videos of these cameras, or all, by camera."""
-    videos: dict[str, Path] = {}
-    for name, path in _videos(folder):
-        if name in videos:
-            raise InputError(f"{videos[name]} and {path} both belong to camera {name}. Move one away.")
-        videos[name] = path
-    if not videos:
+    names = list(cameras or ())
+    if not (videos := _all_videos(folder, names)):
         raise InputError(f"{folder}: has no videos. Put each camera's in {folder / VIDEO_FOLDERS[0]}, as <camera>.mp4.")
     if cameras is None:
+        log_notes(unused_files(folder, videos.values(), VIDEO_FOLDERS))
         return videos
-    names = list(cameras)
-    found = find_videos(folder, names)
-    if absent := [name for name in names if name not in found]:
+    if absent := [name for name in names if name not in videos]:
         raise InputError(f"{folder}: has no video of camera {absent[0]!r}. Choose from {', '.join(videos)}.")
-    return found
+    return {name: videos[name] for name in names}
+
+
+def _all_videos(folder: Path, cameras: Sequence[str]) -> dict[str, Path]:
+    """A video that fits no known camera is taken for another, of its own name. Panoptic puts hd_ in front of that."""
+    calibrated = _calibrated_cameras(folder)
+    spellings = {name.casefold() for name in cameras}
+    found = find_videos(folder, [*cameras, *(name for name in calibrated if name.casefold() not in spellings)])
+    others = [
+        each for each in _videos(folder) if each not in found.values() and not camera_of(name_of(each), calibrated)
+    ]
+    names = [name_of(path).removeprefix("hd_" if path.parent.name == "hdVideos" else "") for path in others]
+    return dict(sorted((by_camera(others, names, extras=True) | found).items()))
+
+
+def _calibrated_cameras(folder: Path) -> list[str]:
+    """None where there is no calibration yet, or a bad one, which the commands that need it report."""
+    try:
+        return list(read_calibration(find_calibration(folder)).lenses) if has_videos(folder) else []
+    except InputError:
+        return []
+
+
+def unused_files(folder: Path, used: Iterable[Path], within: Iterable[str]) -> list[str]:
+    """A note on what else these folders of a scene hold, besides timestamps and our backups."""
+    entries = [each for name in within for each in visible_entries(folder / name)]
+    unused = (each for each in set(entries) - set(used) if not _is_timestamps(each) and ".bak" not in each.suffix)
+    return unused_notes(sorted(unused), folder, "A camera has one file of 2D poses and one video, named after it.")
 
 
 def _is_timestamps(path: Path) -> bool:
     return path.name.lower().endswith(timestamps.SUFFIX)
 
 
-def _by_camera(paths: Iterable[Path], cameras: Sequence[str], calibration: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in paths:
-        camera = _camera_of(path, cameras)
-        if camera is None:
-            raise InputError(
-                f"{path}: its name fits no single camera of {calibration}, which has {', '.join(cameras)}. "
-                "Name it after its camera, or move it out of the scene."
-            )
-        if camera in found:
-            raise InputError(f"{found[camera]} and {path} both belong to camera {camera}. Remove one.")
-        found[camera] = path
+def _all_by_camera(paths: list[Path], cameras: Sequence[str], calibration: Path) -> dict[str, Path]:
+    found = by_camera(paths, cameras)
+    if strays := [path for path in paths if path not in found.values()]:
+        raise InputError(
+            f"{strays[0]}: its name fits no single camera of {calibration}, which has {', '.join(cameras)}. "
+            "Name it after its camera, or move it out of the scene."
+        )
     return found
-
-
-def _camera_of(path: Path, cameras: Sequence[str]) -> str | None:
-    """The camera whose name is the file's, or a whole word of it: cam1_json, results_cam1, cam1DLC_resnet."""
-    stem = unicodedata.normalize("NFC", path.name if path.is_dir() else path.stem)  # macOS decomposes accents.
-    if stem in cameras:
-        return stem
-    stem = stem.partition("DLC")[0]
-    named = [name for name in cameras if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", stem, re.IGNORECASE)]
-    longest = max(named, key=len, default=None)
-    return longest if longest and all(name.lower() in longest.lower() for name in named) else None

@@ -8,8 +8,10 @@ import numpy as np
 from mocap.camera import Camera
 from mocap.detections import Detections
 from mocap.errors import InputError
+from mocap.lens import Lens
 
 _PADDING = 0.01  # Codecs round 1080 up to 1088.
+_OFF_CENTRE = 0.12  # Of a side. Real principal points are within 0.1, and 1920 taken for 1280 is off by 0.25.
 
 Size = tuple[int, int]
 
@@ -19,6 +21,20 @@ def require_pixels(detections: Detections, path: Path) -> None:
         raise InputError(
             f"{path}: its coordinates lie within -1 to 1. Write them in pixels (OpenPose: --keypoint_scale 0)."
         )
+
+
+def with_size(lens: Lens, seen_px: Size) -> Lens:
+    """A lens of unknown image size takes that of its pictures, unless its principal point rules that out."""
+    if not lens.size_guessed:
+        return lens
+    centre_px = lens.matrix[:2, 2]
+    if (np.abs(centre_px / seen_px - 0.5) > _OFF_CENTRE).any():
+        raise InputError(
+            f"its calibration states no image size, and its principal point ({centre_px[0]:.0f}, {centre_px[1]:.0f}) "
+            f"is far from the centre of its {_text(seen_px)} images. "
+            "Add the size that it was calibrated at, with `mocap convert --image-size`."
+        )
+    return replace(lens, size_px=seen_px, size_guessed=False)
 
 
 def as_stated(
@@ -40,13 +56,13 @@ def as_stated(
 
 def _cropped(camera: Camera, crop_px: tuple[int, int, int, int]) -> Camera:
     (left, top, width, height), lens = crop_px, camera.lens
-    if left + width > lens.size_px[0] or top + height > lens.size_px[1]:
+    if not lens.size_guessed and (left + width > lens.size_px[0] or top + height > lens.size_px[1]):
         raise InputError(
             f"camera {camera.name}: its crop {list(crop_px)} reaches beyond the calibrated {_text(lens.size_px)}. "
             "Give [left, top, width, height] in calibrated pixels."
         )
     cropped_from_pixel = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]])
-    return replace(camera, lens=replace(lens, size_px=(width, height), matrix=cropped_from_pixel @ lens.matrix))
+    return replace(camera, lens=Lens((width, height), cropped_from_pixel @ lens.matrix, lens.distortions, lens.fisheye))
 
 
 def _require_crop_size(cropped: Camera, stated_px: Size | None, video_px: Size | None) -> None:

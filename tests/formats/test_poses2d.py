@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mocap import Detections, InputError
-from mocap.formats.files import frame_number
+from mocap.formats.frame_names import frame_number
 from mocap.formats.poses2d import read_poses2d
 from mocap.formats.read_ahead import reading_ahead
 

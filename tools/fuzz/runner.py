@@ -62,7 +62,7 @@ def run_cases(
                     break
                 try:
                     yield case, ours.recv()
-                except EOFError:
+                except (EOFError, ConnectionResetError):
                     child.join()
                     code = child.exitcode or 0
                     yield case, f"crash: {signal.Signals(-code).name if code < 0 else f'exit code {code}'}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import cv2
@@ -16,7 +17,10 @@ from mocap.depth.pinhole import Pinhole
 from mocap.errors import InputError, located
 from mocap.formats import timestamps
 from mocap.formats.calibration import load_rig, read_calibration
-from mocap.formats.files import frame_number, read_bytes, reading, visible_entries
+from mocap.formats.camera_names import by_camera, camera_of, name_of
+from mocap.formats.files import as_text, read_bytes, reading, visible_entries
+from mocap.formats.footage import decode_image
+from mocap.formats.frame_names import NamedFrames, name_frames
 from mocap.formats.poses3d import load_poses
 from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME, SETTINGS_NAME, TRUTH_CSV
 from mocap.formats.scene_toml import read_scene_settings
@@ -57,15 +61,14 @@ def open_images(paths: list[Path], hints: Hints) -> DepthFootage:
     scene, first = scene_of(folder), _read(paths[0])
     numbered = len(paths) > 1 or any(map(str.isdecimal, paths[0].stem))
     with located(folder):
-        by_number = {frame_number(path.name): path for path in paths} if numbered else {0: paths[0]}
-        if len(by_number) < len(paths):
-            twice = next(path for path in paths if by_number[frame_number(path.name)] != path)
-            other = by_number[frame_number(twice.name)]
-            raise InputError(f"{twice.name} and {other.name} end in one number. Keep one camera's depth frames here.")
+        named = name_frames([path.name for path in paths]) if numbered else NamedFrames([0])
+    by_number = dict(zip(named.numbers, paths, strict=True))
     frame, settings = np.array(sorted(by_number)), read_scene_settings(scene / SETTINGS_NAME)
     lens, camera = _lens(paths[0], first, hints)
     fps = settings.fps.get(folder.absolute().name) if isinstance(settings.fps, dict) else settings.fps
-    time_s, timed = _times_s(folder, frame, 1 / fps if fps else PERIOD_S)
+    time_s, timed = (
+        (named.times_s, True) if named.times_s is not None else _times_s(folder, frame, 1 / fps if fps else PERIOD_S)
+    )
 
     def read(indices: np.ndarray) -> Iterator[np.ndarray]:
         return (_read(by_number[number]) for number in frame[indices])
@@ -74,8 +77,10 @@ def open_images(paths: list[Path], hints: Hints) -> DepthFootage:
         return _labels(scene, frame, time_s if timed else None, camera or at_origin(lens))
 
     unit_m, place = hints.unit_m or usual_unit_m(first), folder if len(paths) > 1 else paths[0]
-    names, labelled = (scene.name, settings.subject or ""), tuple(_label_files(scene))
-    return DepthFootage(place, *names, lens, frame, time_s, read, unit_m, labels, camera, labelled, scene.parent.name)
+    names, labelled = (as_text(scene.name), settings.subject or ""), tuple(_label_files(scene))
+    return DepthFootage(
+        place, *names, lens, frame, time_s, read, unit_m, labels, camera, labelled, as_text(scene.parent.name)
+    )
 
 
 def _read(path: Path) -> np.ndarray:
@@ -84,14 +89,13 @@ def _read(path: Path) -> np.ndarray:
         if path.suffix.lower() == ".npy":
             try:
                 image = np.lib.format.open_memmap(path, "r")
-            except ValueError:
+            except (ValueError, SyntaxError, TypeError, TokenError):  # Its header is Python's own syntax.
                 raise InputError("is damaged, or no array of numbers. Save it again with numpy.save.") from None
         else:
             data = read_bytes(path, 256 << 20)
             if data[:4] != b"\x89PNG" or int.from_bytes(data[16:20]) * int.from_bytes(data[20:24]) > _MOST_PIXELS:
                 raise InputError("is no PNG of up to 4096x4096 pixels. Copy it again, or remove it.")
-            if (image := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
-                raise InputError("is damaged. Copy it again, or remove it.")
+            image = decode_image(data, cv2.IMREAD_UNCHANGED)
         image = image[..., 0] if image.shape[2:] == (1,) else image
         if image.ndim != 2 or image.itemsize < 2 or image.dtype.kind not in "uif" or not 0 < image.size <= _MOST_PIXELS:
             raise InputError("is no depth frame. Save the depths themselves, in one channel of 16 bits, not a picture.")
@@ -102,16 +106,16 @@ def _lens(path: Path, image: np.ndarray, hints: Hints) -> tuple[Lens, Camera | N
     folder, size_px = path.absolute().parent, (image.shape[1], image.shape[0])
     if hints.focal_px:
         return Lens.ideal(size_px, hints.focal_px), None
-    scene, name = scene_of(folder), hints.camera or folder.name
+    scene, name = scene_of(folder), hints.camera or name_of(folder)
     near = [each / file for each in dict.fromkeys((folder, scene, scene.parent)) for file in _LENS_FILES]
     remedy = "Put its lens in an intrinsics.toml there, or give --intrinsics or --focal."
     for source in [hints.intrinsics] if hints.intrinsics else filter(Path.is_file, near):
         file = read_calibration(source, size_px)
-        names = [each for each in file.lenses if each.casefold() == name.casefold()]
+        names = [each for each in file.lenses if each == camera_of(name, file.lenses)]
         if not hints.camera and len(file.lenses) == 1 and (hints.intrinsics or len(cameras_beside(folder)) < 2):
             names = list(file.lenses)
         if names:
-            placed = len(file.cameras) == len(file.lenses)
+            placed = names[0] not in file.unplaced
             return file.lenses[names[0]], load_rig(source)[names[0]] if placed else None
         remedy = f"{source} has {', '.join(file.lenses)}: choose with --camera, or give --intrinsics or --focal."
     if image.dtype == np.float16 and size_px == Pinhole().size_px and not (hints.intrinsics or hints.camera):
@@ -122,7 +126,9 @@ def _lens(path: Path, image: np.ndarray, hints: Hints) -> tuple[Lens, Camera | N
 def _times_s(folder: Path, frame: np.ndarray, period_s: float) -> tuple[np.ndarray, bool]:
     """And whether they were recorded."""
     folder = folder.absolute()
-    if len(frame) < 2 or not (path := folder.with_name(folder.name + timestamps.SUFFIX)).is_file():
+    files = [each for each in visible_entries(folder.parent) if each.name.lower().endswith(timestamps.SUFFIX)]
+    path = by_camera(files, {name_of(folder), *cameras_beside(folder)}).get(name_of(folder))
+    if len(frame) < 2 or not path:
         return frame * period_s, False
     clock = timestamps.read_timestamps(path)
     if len(absent := frame[~np.isin(frame, clock.frames)]):
