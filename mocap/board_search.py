@@ -13,9 +13,9 @@ from mocap.calib.board import Board, View
 from mocap.calib.charuco import CharucoFinder
 from mocap.calib.chessboard import ChessboardFinder
 from mocap.cores import cores
-from mocap.errors import InputError
+from mocap.errors import InputError, warn
 from mocap.formats import timestamps, video
-from mocap.formats.camera_names import by_camera, log_notes
+from mocap.formats.camera_names import by_camera
 from mocap.formats.files import visible_entries
 from mocap.formats.footage import Footage
 from mocap.formats.frame_names import NamedFrames
@@ -96,7 +96,7 @@ def _clocks(footage: Mapping[str, Footage]) -> dict[str, Clock]:
         return {name: timestamps.read_timestamps(path) for name, path in stamps.items()}
     if files:
         lacking = ", ".join(name for name in footage if name not in stamps)
-        log_notes([f"{files[0]} is not used, since {lacking} has no timestamps. The videos must start together."])
+        warn(f"{files[0]} is not used, since {lacking} has no timestamps. The videos must start together.")
     clocks = {}
     for name, each in footage.items():
         times_s = video.frame_times(each.paths[0])

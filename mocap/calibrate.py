@@ -17,8 +17,7 @@ from mocap.calib.from_wand import calibrate_from_wand
 from mocap.calib.intrinsics import LensFit, fit_lens
 from mocap.calib.lenses import KnownLens
 from mocap.calib.targets import Targets
-from mocap.errors import InputError, located
-from mocap.formats.camera_names import log_notes
+from mocap.errors import InputError, located, warn
 from mocap.formats.files import visible_entries
 from mocap.formats.footage import Footage, find_footage, find_stills, unused_footage
 from mocap.formats.intrinsics import read_lenses
@@ -36,7 +35,8 @@ def calibrate_lenses(folder: Path | str, board: Board | str, progress: Progress 
     """Each camera's lens, from <camera>/ or <camera>.mp4 in the folder, or in its intrinsics/."""
     folder, board = lens_folder(Path(folder)), _board(board)
     footage = find_footage(folder)
-    log_notes(unused_footage(folder, footage.values()))
+    for note in unused_footage(folder, footage.values()):
+        warn(note)
     with finding_boards(board, footage, {name: own_frames(each) for name, each in footage.items()}, progress) as found:
         return {name: _fit(folder, name, board, each, strict=True) for name, each in found.items()}
 

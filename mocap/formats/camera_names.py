@@ -1,6 +1,5 @@
 """Which camera a file belongs to: one rule for 2D poses, videos, timestamps, pictures and board footage."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -50,9 +49,3 @@ def unused_notes(paths: Iterable[Path], folder: Path, advice: str) -> list[str]:
     names = [as_text(path.relative_to(folder).as_posix()) for path in paths]
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return [f"Not used: {', '.join(names[:_MOST_LISTED])}{more}. {advice}"] if names else []
-
-
-def log_notes(notes: Iterable[str]) -> None:
-    """For work whose result has no notes."""
-    for note in notes:
-        logging.getLogger("mocap").warning("Note: %s", note)

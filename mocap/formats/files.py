@@ -17,6 +17,7 @@ from mocap.errors import InputError
 
 T = TypeVar("T")
 
+READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 MAX_BYTES = 4 << 30
 _MAX_SETTINGS_BYTES = 16 << 20
 _SAMPLED_BYTES = 1 << 18
@@ -101,14 +102,14 @@ def as_text(name: object) -> str:
     return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def fingerprint(path: Path, whole: bool = False) -> str:
-    """Tells one content from another, whatever its name and date. Unless `whole`, a large file is only sampled."""
+def fingerprint(path: Path) -> str:
+    """Tells one content from another, whatever its name and date. A large file is sampled at 64 places."""
     digest = hashlib.blake2b(digest_size=12)
     for each in filter(Path.is_file, visible_entries(path)) if path.is_dir() else [path]:
         size = each.stat().st_size
         digest.update(b"%d " % size)
         with each.open("rb") as file:
-            for first in range(0, size, max(0 if whole else size // 64, _SAMPLED_BYTES)):
+            for first in range(0, size, max(size // 64, _SAMPLED_BYTES)):
                 file.seek(first)
                 digest.update(file.read(_SAMPLED_BYTES))
     return digest.hexdigest()

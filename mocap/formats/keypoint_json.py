@@ -30,12 +30,14 @@ class Poses2D(NamedTuple):
     """One camera's detections, and the joints and bones where its file names them.
 
     times_s: by frame number, if its images are named by date and time.
+    digest: that of a folder of one file a frame, for which it would take long to open them all again.
     """
 
     detections: Detections
     joints: tuple[str, ...] = ()
     bones: tuple[tuple[str, str], ...] = ()
     times_s: np.ndarray | None = None
+    digest: str = ""
 
 
 def number_blocks(records: Iterable[Record]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

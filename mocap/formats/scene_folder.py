@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mocap.errors import InputError
+from mocap.errors import InputError, warn
 from mocap.formats import poses2d, timestamps, video
 from mocap.formats.calibration import read_calibration
-from mocap.formats.camera_names import by_camera, camera_of, log_notes, name_of, unused_notes
+from mocap.formats.camera_names import by_camera, camera_of, name_of, unused_notes
 from mocap.formats.files import visible_entries
 
 POSES_FOLDER = "poses2d"
@@ -139,7 +139,8 @@ def list_videos(folder: Path, cameras: Iterable[str] | None = None) -> dict[str,
     if not (videos := _all_videos(folder, names)):
         raise InputError(f"{folder}: has no videos. Put each camera's in {folder / VIDEO_FOLDERS[0]}, as <camera>.mp4.")
     if cameras is None:
-        log_notes(unused_files(folder, videos.values(), VIDEO_FOLDERS))
+        for note in unused_files(folder, videos.values(), VIDEO_FOLDERS):
+            warn(note)
         return videos
     if absent := [name for name in names if name not in videos]:
         raise InputError(f"{folder}: has no video of camera {absent[0]!r}. Choose from {', '.join(videos)}.")

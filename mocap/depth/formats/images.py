@@ -21,7 +21,7 @@ from mocap.formats.camera_names import by_camera, camera_of, name_of
 from mocap.formats.files import as_text, read_bytes, reading, visible_entries
 from mocap.formats.footage import decode_image
 from mocap.formats.frame_names import NamedFrames, name_frames
-from mocap.formats.poses3d import load_poses
+from mocap.formats.poses3d import load_current_poses
 from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME, SETTINGS_NAME, TRUTH_CSV
 from mocap.formats.scene_toml import read_scene_settings
 from mocap.lens import Lens
@@ -144,7 +144,7 @@ def _labels(scene: Path, frame: np.ndarray, time_s: np.ndarray | None, camera: C
     """Joined by time if the frames have their own, and otherwise by number."""
     if not (files := _label_files(scene)):
         raise InputError(f"{scene}: has no labels. Put 3D poses there, as truth.csv or {RESULT_NAME}.")
-    poses = load_poses(files[0])
+    poses = load_current_poses(files[0])
     with located(files[0]):
         joints_m = camera.from_world(our_joints_m(poses))
     ours, theirs = (frame, poses.frame) if time_s is None else (time_s, poses.time_s)
