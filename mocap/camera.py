@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mocap.errors import InputError
-from mocap.lens import Lens
+from mocap.lens import LARGEST, Lens
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +24,12 @@ class Camera:
         rotation, translation_m = np.array(self.rotation, float), np.array(self.translation_m, float).ravel()
         if (
             rotation.shape != (3, 3)
+            or not (np.abs(rotation) < 2).all()
             or not np.abs(rotation @ rotation.T - np.eye(3)).max() < 1e-3
             or np.linalg.det(rotation) < 0
         ):
             raise InputError("rotation must be a Rodrigues vector or a right-handed 3x3 rotation matrix.")
-        if translation_m.shape != (3,) or not np.isfinite(translation_m).all():
+        if translation_m.shape != (3,) or not (np.abs(translation_m) < LARGEST).all():
             raise InputError("translation must be 3 finite numbers.")
         left, _, right = np.linalg.svd(rotation)  # Files round their matrices; rays need unit length.
         rotation = left @ right

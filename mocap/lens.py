@@ -54,13 +54,13 @@ class Lens:
             raise InputError(f"size is {list(self.size_px)}. Give the image's [width, height] in pixels.")
         if (
             matrix.shape != (3, 3)
-            or not np.isfinite(matrix).all()
-            or min(matrix[0, 0], matrix[1, 1]) <= 0
+            or not (np.abs(matrix) < LARGEST).all()
+            or min(matrix[0, 0], matrix[1, 1]) < 1 / LARGEST
             or (matrix[1, 0], *matrix[2]) != (0, 0, 0, 1)
         ):
             raise InputError("matrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx and fy above 0.")
         counts = (4,) if self.fisheye else (4, 5, 8, 12, 14)
-        if len(distortions) not in counts or not np.isfinite(distortions).all():
+        if len(distortions) not in counts or not (np.abs(distortions) < LARGEST).all():
             raise InputError(
                 f"distortions must be {' or '.join(map(str, counts))} finite numbers"
                 f"{' for a fisheye' * self.fisheye}, in OpenCV's order; there are {len(distortions)}."

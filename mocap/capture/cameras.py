@@ -16,6 +16,7 @@ from mocap.capture.protocol import Kind
 from mocap.capture.take import Take, sleep_until
 from mocap.errors import InputError
 from mocap.formats import video
+from mocap.formats.files import as_text
 
 USUAL_SIZE_PX, USUAL_FPS = (1280, 960), 30.0
 _MOST_PLAYED_BYTES = 1 << 30
@@ -39,7 +40,7 @@ class Played(Camera):
 
     def __init__(self, path: Path) -> None:
         facts = video.read_video_facts(path)
-        super().__init__(path.name, h264.even(*facts.size_px), facts.fps or USUAL_FPS)
+        super().__init__(as_text(path.name), h264.even(*facts.size_px), facts.fps or USUAL_FPS)
         count = len(video.frame_times(path))
         if count / self.fps * self.bytes_per_s > _MOST_PLAYED_BYTES:
             most_s = _MOST_PLAYED_BYTES / self.bytes_per_s

@@ -12,7 +12,7 @@ from mocap.capture.client import Link
 from mocap.capture.journal import Journal, Member, Purpose, require_free, write_journal
 from mocap.capture.protocol import LONGEST_S, RESERVE_BYTES, VERSION, Info, Recording, Span, State, Wish
 from mocap.errors import InputError
-from mocap.formats.files import free_bytes
+from mocap.formats.files import as_text, free_bytes
 from mocap.formats.scene_folder import JOURNAL_NAME
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ async def start(
     identity, links = time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(3), [link for link, _ in nodes]
     path, made = f"/recordings/{identity}", False
     try:
-        await of_all(_readied(link, path, folder.resolve().name) for link in links)
+        await of_all(_readied(link, path, as_text(folder.resolve().name)) for link in links)
         start_s = round(time.time() + _LEAD_S, 3)
         journal, made = Journal(identity, purpose, Span(start_s, start_s + length_s), members), True
         write_journal(folder, journal)  # Before any node starts, so that no recording is without its scene.

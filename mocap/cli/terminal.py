@@ -10,10 +10,9 @@ from mocap.progress import Progress, unreported
 
 
 def print_json(value: object) -> None:
-    """NaN is written as null."""
-    import msgspec
+    from mocap.formats.files import encode_json
 
-    print(msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode())
+    print(encode_json(value, indent=2).decode())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -26,8 +26,8 @@ class _Network:
     def __init__(self, path: Path, threads: int) -> None:
         litert = need("ai_edge_litert.interpreter", "detect")
         try:
-            self._interpreter = litert.Interpreter(str(path), num_threads=threads)
-        except ValueError as error:
+            self._interpreter = litert.Interpreter(model_content=path.read_bytes(), num_threads=threads)
+        except (ValueError, OSError) as error:
             raise InputError(f"{path}: cannot be loaded ({error}). Fetch the model again.") from None
         self._interpreter.allocate_tensors()
         self._input = self._interpreter.get_input_details()[0]["index"]

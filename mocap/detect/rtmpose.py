@@ -11,6 +11,7 @@ import numpy as np
 from mocap.detect.model import Person, Region, boxed
 from mocap.errors import InputError
 from mocap.extras import need
+from mocap.formats.files import as_text
 from mocap.formats.skeleton_toml import load_skeleton
 
 _MEAN_RGB, _SPREAD_RGB = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
@@ -35,7 +36,8 @@ class _Network:
         options.intra_op_num_threads, options.log_severity_level = threads, 3
         providers = [each for each in runtime.get_available_providers() if each in _GPUS] + ["CPUExecutionProvider"]
         try:
-            self._session = runtime.InferenceSession(path, options, providers)
+            model = path if as_text(path) == str(path) else path.read_bytes()  # It takes only UTF-8 paths.
+            self._session = runtime.InferenceSession(model, options, providers)
         except Exception as error:  # ONNX Runtime's errors share no class of their own.
             raise InputError(f"{path}: cannot be loaded ({error}). Fetch or export the model again.") from None
         given = self._session.get_inputs()[0]

@@ -13,7 +13,7 @@ from mocap.errors import InputError, located
 from mocap.evaluate.metrics import Score, error_by_lag, score_poses
 from mocap.evaluate.published import THESIS_JOINTS
 from mocap.formats.calibration import load_rig
-from mocap.formats.files import visible_entries
+from mocap.formats.files import as_text, visible_entries
 from mocap.formats.panoptic import (
     HD_FPS,
     TRUTH_NAME,
@@ -131,7 +131,9 @@ class PanopticSequence:
             raise InputError(f"{self.folder}: {span}. Number the detections by their frame in the whole HD video.")
         remarks = [*scene.notes, *run.warnings] + [f"Only part is scored: {span}."] * (len(truth) < len(self.truth))
         score, lags_mm = score_poses(poses, truth, THESIS_JOINTS), error_by_lag(poses, truth, THESIS_JOINTS)
-        return Result(self.folder.resolve().name, scene.rig.names, scene.simulated, score, lags_mm, tuple(remarks))
+        return Result(
+            as_text(self.folder.resolve().name), scene.rig.names, scene.simulated, score, lags_mm, tuple(remarks)
+        )
 
     def _simulated(self, cameras: list[str]) -> Scene:
         from mocap.simulate.scene import simulate_scene
@@ -139,7 +141,9 @@ class PanopticSequence:
         coco, truth = load_skeleton("coco18"), self.truth
         points_m = truth.points_m[:, truth.skeleton.index(coco.joints)]
         motion = Poses.from_points(coco, truth.frame, truth.time_s, truth.person, points_m)
-        return replace(simulate_scene(motion, self.rig.select(cameras), HD_FPS), name=self.folder.resolve().name)
+        return replace(
+            simulate_scene(motion, self.rig.select(cameras), HD_FPS), name=as_text(self.folder.resolve().name)
+        )
 
 
 def sweep_counts(sequences: Sequence[PanopticSequence]) -> list[int]:

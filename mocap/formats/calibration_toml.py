@@ -12,7 +12,7 @@ import numpy as np
 from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
 from mocap.formats.files import check_version, lower_keys, read_toml, replacing
-from mocap.lens import Lens
+from mocap.lens import LARGEST, Lens
 from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
 VERSION = 1
@@ -85,7 +85,7 @@ def _camera(key: str, table: dict[str, Any]) -> tuple[str, Lens, Camera | None]:
         rotation = np.array(found.rotation or [0, 0, 0], float)
     except (msgspec.ValidationError, ValueError) as error:
         raise InputError(f"{error}. Correct that entry.") from None
-    if not np.isfinite([*found.size, *rotation.flat]).all():
+    if not (np.abs([*found.size, *rotation.flat]) < LARGEST).all():
         raise InputError("size and rotation must be finite numbers. Calibrate this camera again.")
     width, height = found.size
     lens = Lens((round(width), round(height)), np.array(found.matrix), np.array(found.distortions), found.fisheye)

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import json
 import os
 import shutil
 import tomllib
@@ -63,6 +64,15 @@ def decode_json(data: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
                 f"the JSON is cut off after {len(data)} bytes. Copy the file again, or rerun the program that wrote it."
             ) from None
         raise InputError(f"{error}. It must be JSON in UTF-8: mend that place, or write the file again.") from None
+
+
+def encode_json(value: object, indent: int) -> bytes:
+    """NaN is written as null. The bytes of a name that are not UTF-8 are escaped so that Python can open it again."""
+    try:
+        return msgspec.json.format(msgspec.json.encode(value, enc_hook=str), indent=indent)
+    except UnicodeEncodeError:
+        plain = json.loads(json.dumps(msgspec.to_builtins(value, enc_hook=str)), parse_constant=lambda _: None)
+        return json.dumps(plain, indent=indent).encode()
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -178,7 +188,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_json(path: Path, value: object) -> None:
     """For small records that must outlast a power cut."""
     with replacing(path) as temporary, temporary.open("wb") as file:
-        file.write(msgspec.json.format(msgspec.json.encode(value), indent=1))
+        file.write(encode_json(value, indent=1))
         file.flush()
         os.fsync(file.fileno())
 

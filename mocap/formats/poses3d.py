@@ -57,7 +57,6 @@ def load_poses(path: Path | str) -> Poses:
     path = Path(path) / RESULT_NAME if Path(path).is_dir() else Path(path)
     read, _ = _FORMATS[check_suffix(path)]
     with reading(path):
-        path.stat()  # h5py's own words for a missing file are obscure.
         return read(path)
 
 

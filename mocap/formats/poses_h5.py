@@ -7,10 +7,10 @@ from pathlib import Path
 
 import h5py
 import msgspec
-import numpy as np
 
 from mocap.errors import InputError
 from mocap.formats.files import check_version
+from mocap.formats.hdf5_reading import NUMBERS, checked_dataset, open_hdf5
 from mocap.poses import ROW_FIELDS, Poses
 from mocap.skeleton import Skeleton
 
@@ -42,15 +42,14 @@ def _begin(file: h5py.File, poses: Poses) -> dict[str, h5py.Dataset]:
 
 
 def read_poses_h5(path: Path) -> Poses:
-    with h5py.File(path, "r") as file:
-        if file.attrs.get("format") != FORMAT:
+    with open_hdf5(path, "Triangulate the scene again.") as file:
+        if str(file.attrs.get("format")) != FORMAT:
             raise InputError("holds no 3D poses of mocap's. Give a file that `mocap triangulate` wrote.")
         check_version(int(file.attrs["version"]), VERSION)
-        try:
-            skeleton = msgspec.json.decode(file.attrs["skeleton"], type=Skeleton)
-            fields = {name: file[name][()] for name in ROW_FIELDS}
-            provenance = json.loads(file.attrs["provenance"])
-        except (KeyError, ValueError) as error:
-            raise InputError(f"is damaged ({error}). Triangulate the scene again.") from None
-    fields["sigma_m"] = fields["sigma_m"].astype(np.float64)
+        skeleton = msgspec.json.decode(file.attrs["skeleton"], type=Skeleton)
+        provenance = msgspec.convert(json.loads(file.attrs["provenance"]), dict)
+        empty, rows, fields = Poses.empty(skeleton), len(checked_dataset(file, "frame", NUMBERS, None)), {}
+        for name in ROW_FIELDS:
+            like = getattr(empty, name)
+            fields[name] = checked_dataset(file, name, NUMBERS, rows, *like.shape[1:]).astype(like.dtype)[()]
     return Poses(skeleton, **fields, provenance=provenance)

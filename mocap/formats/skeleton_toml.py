@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import read_versioned_toml, reading
+from mocap.formats.files import as_text, read_versioned_toml, reading
 from mocap.skeleton import Skeleton
 
 VERSION = 1
@@ -75,4 +75,4 @@ def _read(path: Path) -> Skeleton:
     with reading(path):
         table = read_versioned_toml(path, VERSION)
         file = msgspec.convert(table, _File, strict=False)
-        return Skeleton(file.name or path.stem, file.joints, file.bones, file.body_joints)
+        return Skeleton(file.name or as_text(path.stem), file.joints, file.bones, file.body_joints)

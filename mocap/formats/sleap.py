@@ -9,6 +9,7 @@ import numpy as np
 
 from mocap.detections import Detections
 from mocap.errors import InputError
+from mocap.formats.hdf5_reading import NUMBERS, TEXT, checked_dataset, open_hdf5
 from mocap.formats.keypoint_json import Poses2D
 
 _BLOCK_KEYPOINTS = 1_000_000
@@ -17,20 +18,21 @@ _STORED_AXES = ["track", "xy", "node", "frame"]  # SLEAP's own order, transposed
 
 
 def read_sleap(path: Path) -> Poses2D:
-    with h5py.File(path, "r") as file:
+    with open_hdf5(path, "Export it from SLEAP again.") as file:
         if not all(isinstance(file.get(name), h5py.Dataset) for name in ("tracks", "node_names")):
             raise InputError("is no SLEAP analysis file. Export Analysis HDF5 from SLEAP, or CSV from DeepLabCut.")
-        joints = tuple(name.decode() for name in file["node_names"][()])
-        edges = file["edge_inds"][()].reshape(-1, 2) if "edge_inds" in file else []
-        bones = tuple((joints[a], joints[b]) for a, b in edges if max(a, b) < len(joints))
+        joints = tuple(checked_dataset(file, "node_names", TEXT, None).asstr("utf-8")[()])
+        has_edges = "edge_inds" in file and getattr(file["edge_inds"], "size", 0)
+        edges = checked_dataset(file, "edge_inds", NUMBERS, None, 2).astype(int)[()] if has_edges else []
+        bones = tuple((joints[a], joints[b]) for a, b in edges if min(a, b) >= 0 and max(a, b) < len(joints))
         return Poses2D(Detections.gather(_blocks(file, len(joints))), joints, bones)
 
 
 def _blocks(file: h5py.File, joints: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    tracks = file["tracks"]
+    tracks = checked_dataset(file, "tracks", NUMBERS, None, None, None, None)
     axes = json.loads(tracks.attrs["dims"]) if "dims" in tracks.attrs else _STORED_AXES  # sleap-io names them.
     size = dict(zip(axes, tracks.shape, strict=False))
-    if tracks.ndim != 4 or size.keys() != set(_STORED_AXES) or (size["xy"], size["node"]) != (2, joints):
+    if size.keys() != set(_STORED_AXES) or (size["xy"], size["node"]) != (2, joints):
         raise InputError(
             f"tracks has shape {tracks.shape}, not (tracks, 2, {joints}, frames). Export it from SLEAP again."
         )
@@ -42,9 +44,8 @@ def _blocks(file: h5py.File, joints: int) -> Iterator[tuple[np.ndarray, np.ndarr
         pixels = _read(tracks, axes, frames)
         scores = np.ones(pixels.shape[:3])
         if "point_scores" in file:
-            scores = _read(file["point_scores"], [axis for axis in axes if axis != "xy"], frames)
-            if scores.shape != pixels.shape[:3]:
-                raise InputError("point_scores and tracks differ in shape. Export it from SLEAP again.")
+            kept = [axis for axis in axes if axis != "xy"]
+            scores = _read(checked_dataset(file, "point_scores", NUMBERS, *map(size.get, kept)), kept, frames)
         scores = np.nan_to_num(scores, nan=1.0)  # Points that a user placed have no score.
         keypoints = np.concatenate([pixels, scores[..., None]], -1).reshape(-1, joints, 3)
         yield np.repeat(np.arange(frames.start, frames.stop), size["track"]), keypoints

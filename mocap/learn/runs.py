@@ -1,5 +1,6 @@
 """A run's folder: run.json, the best weights, and while it is unfinished, what resuming needs. None is a pickle."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
@@ -9,7 +10,7 @@ from typing import Any
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import check_version, decode_json, read_bytes, reading, visible_entries, write_json
+from mocap.formats.files import check_version, encode_json, read_bytes, reading, visible_entries, write_json
 
 VERSION = 1
 RECORD, WEIGHTS, RESUME, CURVES = "run.json", "weights.safetensors", "resume.safetensors", "curves.png"
@@ -51,7 +52,12 @@ def read_record(folder: Path, kind: str) -> Record:
     if not (folder / RECORD).is_file():
         raise InputError(f"{folder}: has no {RECORD}. Give the folder that training wrote.")
     with reading(folder / RECORD):
-        record = decode_json(read_bytes(folder / RECORD, 64 << 20), msgspec.json.Decoder(Record))
+        text = read_bytes(folder / RECORD, 64 << 20).decode()
+        try:
+            values = json.loads(text)  # msgspec's parser refuses the names that are not UTF-8.
+        except ValueError as error:
+            raise InputError(f"is cut off, or no JSON ({error}). Copy the run again.") from None
+        record = msgspec.convert(values, Record)
         if record.format != kind:
             raise InputError(f"is of the kind {record.format!r}, and this command takes {kind!r}. Give another run.")
         check_version(record.version, VERSION)
@@ -76,7 +82,7 @@ def claim_folder(wanted: Path | None, default: Path, kind: str, settings: Any, s
 
 
 def _plain(settings: Any) -> Any:
-    return msgspec.json.decode(msgspec.json.encode(settings))
+    return json.loads(encode_json(settings, indent=0))
 
 
 def _has_settings(folder: Path, kind: str, settings: Any) -> bool:

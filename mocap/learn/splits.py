@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from mocap.errors import InputError
+from mocap.formats.files import as_text
 
 Split = Literal["train", "validate", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validate", "test")
@@ -52,12 +53,16 @@ def split_takes(
 def named_takes(takes: Sequence[Take], names: Sequence[str]) -> set[Take]:
     found: set[Take] = set()
     for name in names:
-        own = {take for take in takes if name.strip().casefold() in map(str.casefold, _names(take))}
+        own = {take for take in takes if _key(name.strip()) in map(_key, _names(take))}
         if not own or not name.strip():
             known = dict.fromkeys(filter(None, [*(take.scene for take in takes), *(take.subject for take in takes)]))
             raise InputError(f"there is no scene or subject {name!r}. Choose from {', '.join(known)}.")
         found |= own
     return found
+
+
+def _key(name: str) -> str:
+    return as_text(name).casefold()
 
 
 def _names(take: Take) -> tuple[str, ...]:

@@ -13,6 +13,8 @@ import torch
 from mocap.errors import InputError
 from mocap.formats.files import reading, replacing
 
+_LENGTH_BYTES = 8  # A safetensors file begins with the length of its JSON header.
+
 
 def _save(tensors: dict[str, torch.Tensor], path: Path, notes: Any = None) -> None:
     plain = {name: each.detach().cpu().contiguous() for name, each in tensors.items()}
@@ -23,10 +25,11 @@ def _save(tensors: dict[str, torch.Tensor], path: Path, notes: Any = None) -> No
 @contextmanager
 def _loaded(path: Path) -> Iterator[tuple[dict[str, torch.Tensor], Any]]:
     with reading(path):
-        path.stat()
+        data = path.read_bytes()  # safe_open takes no path that is not UTF-8.
         try:
-            with safetensors.safe_open(path, "pt") as file:
-                yield file.get_tensors(), json.loads((file.metadata() or {}).get("notes", "null"))
+            tensors = safetensors.torch.load(data)
+            header = json.loads(data[_LENGTH_BYTES : _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")])
+            yield tensors, json.loads(header.get("__metadata__", {}).get("notes", "null"))
         except (safetensors.SafetensorError, RuntimeError, KeyError):
             raise InputError("is damaged, or belongs to another network. Copy the run again.") from None
 

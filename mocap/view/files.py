@@ -8,7 +8,7 @@ import numpy as np
 
 from mocap.errors import InputError, warn
 from mocap.formats import scene_folder
-from mocap.formats.files import replacing
+from mocap.formats.files import as_text, replacing
 from mocap.formats.panoptic import find_panoptic_truth
 from mocap.formats.poses2d import read_poses2d
 from mocap.formats.poses3d import load_current_poses, load_truth
@@ -37,7 +37,7 @@ def open_stage(
 ) -> Stage:
     """`path` is a scene, or a file of poses alone. A scene without current poses is triangulated in memory."""
     if not path.is_dir():
-        stage = Stage(path.name, load_current_poses(path), truth=load_truth(truth) if truth else None)
+        stage = Stage(as_text(path.name), load_current_poses(path), truth=load_truth(truth) if truth else None)
     else:
         poses = poses or _current_result(path)
         record = read_record(poses) if poses else None

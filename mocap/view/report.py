@@ -9,7 +9,7 @@ import numpy as np
 
 from mocap.calib.calibration import Calibration
 from mocap.calib.intrinsics import LensFit
-from mocap.formats.files import keeping_old, replacing
+from mocap.formats.files import as_text, keeping_old, replacing
 from mocap.formats.provenance import Provenance, is_ours, read_record, write_record
 from mocap.view import svg
 from mocap.view.wording import camera_table, headline, lens_table, lens_warnings
@@ -107,4 +107,4 @@ def _save(path: Path, title: str, *parts: str) -> None:
         f'charset="utf-8"><title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>'
     )
     with replacing(path) as temporary:
-        temporary.write_text("\n".join([head, *parts, "</html>\n"]), "utf-8")
+        temporary.write_text(as_text("\n".join([head, *parts, "</html>\n"])), "utf-8")

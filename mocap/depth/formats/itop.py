@@ -12,7 +12,8 @@ import numpy as np
 from mocap.depth.footage import PERIOD_S, DepthFootage, Labels
 from mocap.depth.pinhole import Pinhole
 from mocap.errors import InputError
-from mocap.formats.files import reading
+from mocap.formats.files import as_text, reading
+from mocap.formats.hdf5_reading import NUMBERS, TEXT, checked_dataset, open_hdf5
 
 _DEPTH, _LABELS = "_depth_map.h5", "_labels.h5"
 _MOST_FRAMES = 1_000_000
@@ -37,7 +38,7 @@ def open_itop(path: Path, unit_m: float | None) -> list[DepthFootage]:
     for subject, own in groupby(subjects):
         rows = first + np.arange(len(list(own)))
         read, labelled = partial(_frames, path, first), partial(_labels, labels, rows, count)
-        scene, first = stem.rpartition("_")[2].lower(), rows[-1] + 1
+        scene, first = as_text(stem.rpartition("_")[2].lower()), rows[-1] + 1
         footage.append(
             DepthFootage(
                 path, scene, subject, lens, rows, rows * PERIOD_S, read, unit_m or 1.0, labelled, None, (labels,)
@@ -61,10 +62,9 @@ def _labels(path: Path, rows: np.ndarray, count: int) -> Labels:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
-    with reading(path):
-        path.stat()
-        with h5py.File(path, rdcc_nbytes=256 << 20) as file:  # A compressed chunk may span many frames.
-            yield file
+    # A compressed chunk may span many frames.
+    with reading(path), open_hdf5(path, "Copy it again.", rdcc_nbytes=256 << 20) as file:
+        yield file
 
 
 def _table(file: h5py.File, name: str, count: int | None, *sides: int) -> h5py.Dataset:
@@ -73,4 +73,4 @@ def _table(file: h5py.File, name: str, count: int | None, *sides: int) -> h5py.D
     if not shape or shape != (count or shape[0], *sides) or not 0 < shape[0] <= _MOST_FRAMES:
         wanted = " x ".join(map(str, (count or f"1 to {_MOST_FRAMES:,} frames", *sides)))
         raise InputError(f"has no table {name!r} of {wanted}. Give ITOP's depth map, with its own labels beside it.")
-    return table
+    return checked_dataset(file, name, TEXT + NUMBERS if name == "id" else NUMBERS, *shape)

@@ -14,7 +14,7 @@ import scipy.io
 
 from mocap.depth.footage import PERIOD_S, DepthFootage, Labels
 from mocap.errors import InputError
-from mocap.formats.files import reading
+from mocap.formats.files import as_text, reading
 from mocap.lens import Lens
 
 _LENS = Lens((320, 240), np.array([[285.63, 0, 159], [0, 285.63, 120], [0, 0, 1]]), np.zeros(5))
@@ -46,7 +46,15 @@ def open_utd_mhad(path: Path, unit_m: float | None) -> DepthFootage:
 
     subject, frame = re.search(r"(?<=_)s\d+(?=_)", scene.lower()), np.arange(count)
     return DepthFootage(
-        path, scene, subject[0] if subject else "", _LENS, frame, frame * PERIOD_S, read, unit_m or 1e-3, labels
+        path,
+        as_text(scene),
+        subject[0] if subject else "",
+        _LENS,
+        frame,
+        frame * PERIOD_S,
+        read,
+        unit_m or 1e-3,
+        labels,
     )
 
 

@@ -18,7 +18,7 @@ from mocap.depth.pinhole import Pinhole
 from mocap.depth.silhouette import bounds_px, outline_px, repaired, silhouette
 from mocap.errors import InputError
 from mocap.formats.digests import digest, digest_of_value
-from mocap.formats.files import fingerprint, visible_entries
+from mocap.formats.files import as_text, fingerprint, visible_entries
 from mocap.learn.splits import Take
 from mocap.progress import Progress, unreported
 
@@ -86,7 +86,7 @@ class LabelledSet:
         frames = set()
         for path in {each.path for each in self.footage}:
             names = ascii([each.name for each in visible_entries(path)]) if path.is_dir() else ""
-            frames.add(f"{path.name} {fingerprint(path)}{names}")
+            frames.add(f"{as_text(path.name)} {fingerprint(path)}{names}")
         arrays = [(a.lens.parameters, b.joints_m) for a, b in zip(self.footage, self.labels, strict=True)]
         text = msgspec.json.encode(
             ["", arrays, sorted(frames)], enc_hook=lambda array: hashlib.blake2b(array.tobytes()).hexdigest()
