@@ -39,8 +39,9 @@ def launch(app: typer.Typer) -> None:
     # and BLAS threads only spin on matrices this small.
     gc.set_threshold(200_000, 50, 50)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Names may hold letters that the terminal lacks.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # Names may hold letters that the terminal lacks.
     try:
         app(prog_name=app.info.name)
     except (InputError, OSError, MemoryError) as error:

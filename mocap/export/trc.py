@@ -36,5 +36,5 @@ def write_trc(path: Path, take: Take, name: str) -> None:
     frames = take.first + np.arange(len(take))
     table = np.column_stack([frames / take.fps, take.points_m.reshape(len(take), -1)]).round(6)
     with path.open("wb") as file:
-        file.write("".join("\t".join(map(str, line)) + "\n" for line in header).encode())
+        file.write("".join("\t".join(map(str, line)) + "\n" for line in header).encode(errors="replace"))
         file.writelines(numbers_as_text([frames[:, None] + 1, table], "\t"))

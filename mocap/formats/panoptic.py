@@ -14,7 +14,7 @@ from mocap.errors import InputError, located
 from mocap.formats.files import decode_json, read_bytes, reading, visible_entries
 from mocap.formats.frame_names import frame_number
 from mocap.formats.skeleton_toml import load_skeleton
-from mocap.lens import Lens
+from mocap.lens import LARGEST, Lens
 from mocap.poses import Poses
 
 HD_FPS = 30000 / 1001
@@ -25,7 +25,8 @@ _METRES_PER_CM = 0.01
 _MIN_CONFIDENCE = 0.1  # As in the dataset's own toolbox.
 _MAX_FRAME_BYTES = 1 << 20
 
-_Row = tuple[float, float, float]
+_Number = Annotated[float, msgspec.Meta(gt=-LARGEST, lt=LARGEST)]
+_Row = tuple[_Number, _Number, _Number]
 
 
 class _Camera(msgspec.Struct):
@@ -43,8 +44,8 @@ class _Calibration(msgspec.Struct):
 
 
 class _Body(msgspec.Struct):
-    id: int
-    joints19: Annotated[list[float], msgspec.Meta(min_length=76, max_length=76)]
+    id: Annotated[int, msgspec.Meta(gt=-(10**18), lt=10**18)]
+    joints19: Annotated[list[_Number], msgspec.Meta(min_length=76, max_length=76)]
 
 
 class _Frame(msgspec.Struct):
@@ -82,13 +83,15 @@ def read_panoptic_truth(path: Path) -> Poses:
                     frames.append(frame_number(name))
                     people.append(body.id)
                     joints.append(np.array(body.joints19))
-        if not frames:
-            raise InputError("holds nobody in any body3DScene file. Download it again with `mocap fetch-panoptic`.")
-    found, frame = np.array(joints).reshape(-1, 19, 4), np.array(frames)
+    found, frame = np.array(joints).reshape(-1, 19, 4), np.array(frames, np.int64)
     points_m = found[..., :3] @ _WORLD_FROM_PANOPTIC.T * _METRES_PER_CM
     points_m[~(found[..., 3] > _MIN_CONFIDENCE)] = np.nan
     truth = Poses.from_points(load_skeleton("panoptic19"), frame, frame / HD_FPS, np.array(people), points_m)
-    return truth[truth.present.sum(1) > 0]
+    if not truth.present.any():
+        raise InputError(
+            f"{path}: holds no confident joint in any body3DScene file. Download it again with `mocap fetch-panoptic`."
+        )
+    return truth[truth.present.any(1)]
 
 
 def _truth_files(path: Path) -> Iterator[tuple[str, bytes]]:
