@@ -62,11 +62,11 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _read_stamps(path: Path) -> Stamps:
     with _opened(path) as container:
-        return _stamps_in(container, path)[0]
+        return _stamps_in(container, path, to_number=True)[0]
 
 
-def _stamps_in(container: Any, path: Path) -> tuple[Stamps, Any]:
-    stamps, first = read_stamps(container)
+def _stamps_in(container: Any, path: Path, to_number: bool) -> tuple[Stamps, Any]:
+    stamps, first = read_stamps(container, to_number)
     if not len(stamps.ticks):
         raise BrokenVideo(
             f"{path}: is a bare stream, whose frames have no times. Give them their rate: "
@@ -78,7 +78,7 @@ def _stamps_in(container: Any, path: Path) -> tuple[Stamps, Any]:
 def read_video_facts(path: Path) -> VideoFacts:
     with _opened(path) as container:
         stream = container.streams.video[0]
-        stamps, first = _stamps_in(container, path)
+        stamps, first = _stamps_in(container, path, to_number=False)
         tick_s = float(stream.time_base)
         stated = [float(rate) for rate in (stream.average_rate, stream.base_rate, stream.guessed_rate) if rate]
         size_px = (first.height, first.width) if first.rotation % 180 else (first.width, first.height)

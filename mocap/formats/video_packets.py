@@ -19,10 +19,12 @@ class Stamps:
     """Each frame's time in the stream's ticks, in order.
 
     by_dts: the container has only decoding times, as AVI does. A frame then has that of the packet that released it.
+    doubtful: it may have only those, so frames are counted.
     """
 
     ticks: np.ndarray
     by_dts: bool
+    doubtful: bool
 
     @property
     def step(self) -> float:
@@ -32,13 +34,18 @@ class Stamps:
     def number(self, frame: Any, previous: int) -> int:
         """Of a decoded frame, given that of the one before. A packet that gives no picture shifts nothing."""
         tick = _tick(frame, self.by_dts)
-        return previous + 1 if tick is None else max(previous + 1, int(np.searchsorted(self.ticks, tick)))
+        if tick is None or (self.doubtful and previous >= 0):
+            return previous + 1
+        return max(previous + 1, int(np.searchsorted(self.ticks, tick)))
 
 
-def read_stamps(container: Any) -> tuple[Stamps, Any]:
-    """And the first frame. Packets before that do not count: a cut leaves some that cannot be decoded."""
+def read_stamps(container: Any, to_number: bool) -> tuple[Stamps, Any]:
+    """And the first frame. Packets before that do not count: a cut leaves some that cannot be decoded.
+
+    `to_number` frames by them takes some more decoding than to know the times.
+    """
     stream = container.streams.video[0]
-    head, frames = _first_frames(container)
+    head, frames = _first_frames(container, _REORDERED_FRAMES if to_number else 1)
     by_dts = _is_avi(container) or not _rising([frame.pts for frame in frames])
     first = _tick(frames[0], by_dts)
     if first is not None and (step := _indexed_step(container)):
@@ -52,7 +59,7 @@ def read_stamps(container: Any) -> tuple[Stamps, Any]:
         if by_dts:  # The decoder holds the last frames back until the stream ends.
             held = np.arange(1, stream.codec_context.reorder_depth + 1)
             ticks = np.append(ticks, ticks[-1] + round(_step(ticks)) * held)
-    return Stamps(ticks, by_dts), frames[0]
+    return Stamps(ticks, by_dts, not by_dts and _may_be_decoding_times(container, head)), frames[0]
 
 
 def is_cut_off(container: Any, stamps: Stamps, packets: int, end_s: float) -> bool:
@@ -67,19 +74,20 @@ def is_cut_off(container: Any, stamps: Stamps, packets: int, end_s: float) -> bo
     return packets < sum(bool(entry.size) for entry in stream.index_entries)  # `frames` counts trimmed ones too.
 
 
-def _first_frames(container: Any) -> tuple[list[Any], list[Any]]:
+def _first_frames(container: Any, most: int) -> tuple[list[Any], list[Any]]:
     """The packets that were read, and their frames: one, unless it takes more to tell what the stamps are."""
     stream, packets, frames = container.streams.video[0], [], []
     for packet in container.demux(stream):
         packets.append(packet)
         frames += packet.decode()
-        # Stamps that rise although the codec reorders may be decoding times. Only the frames' order tells.
-        if frames and (
-            len(frames) >= _REORDERED_FRAMES
-            or not (stream.codec_context.reorder_depth and _rising([each.pts for each in packets]))
-        ):
+        if frames and (len(frames) >= most or not _may_be_decoding_times(container, packets)):
             break
     return packets, frames
+
+
+def _may_be_decoding_times(container: Any, packets: list[Any]) -> bool:
+    """Stamps that rise although the codec reorders, as in a copy of an AVI. Only the frames' order then tells."""
+    return bool(container.streams.video[0].codec_context.reorder_depth) and _rising([each.pts for each in packets])
 
 
 def _indexed_step(container: Any) -> int | None:

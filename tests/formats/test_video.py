@@ -73,6 +73,13 @@ def test_a_cut_in_an_open_gop_begins_with_its_first_picture(sources, tmp_path, s
 
 
 @needs_ffmpeg
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_a_copy_of_an_avi_has_only_decoding_times(sources, tmp_path, suffix):
+    avi = ffmpeg("-i", sources / "open.mp4", *COPY, "-r", "30", tmp_path / "a.avi")
+    assert_shows(ffmpeg("-fflags", "+genpts", "-i", avi, *COPY, tmp_path / f"a.{suffix}"), ALL)
+
+
+@needs_ffmpeg
 def test_a_cut_at_the_end_may_lose_frames_before_the_last(sources, tmp_path):
     path = ffmpeg("-i", sources / "open.mp4", "-frames:v", "22", *COPY, tmp_path / "a.mp4")
     assert_shows(path, [*range(21), 24])
