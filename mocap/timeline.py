@@ -15,22 +15,27 @@ _NO_FRAME = np.iinfo(np.int64).min
 _SAME_RATE = 5e-4  # Tells 30 from 29.97 frames a second, and not one 30 from another.
 _SAME_INSTANT = 0.02  # Of a frame period.
 _OTHER_INSTANT = 0.75  # Of a frame period. Cameras that run freely are at most 0.5 apart.
+_SLOWEST = 2.0  # Of the fullest camera's period. Frames further apart are more likely sparse than slow.
 HOLE_PERIODS = 2.5  # One dropped frame is bridged; more is a hole.
 
 
 @dataclass(frozen=True, eq=False)
 class Clock:
-    """When a camera took its frames. Both arrays increase, and hold two values or more."""
+    """When a camera took its frames. Both arrays increase, and hold two values or more.
+
+    longest_period_s: for a clock that may lack most of its frames, whose holes would otherwise pass for its period.
+    """
 
     frames: np.ndarray
     times_s: np.ndarray
+    longest_period_s: float = np.inf
 
     @property
     def period_s(self) -> float:
         """The usual time between frames: holes do not count, and jitter averages out."""
         steps_s = np.diff(self.times_s) / np.diff(self.frames)
         regular_s = steps_s[steps_s < 1.75 * np.sort(steps_s)[len(steps_s) // 2]]
-        return float(regular_s.mean())
+        return min(float(regular_s.mean()), self.longest_period_s)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +107,7 @@ class Timeline:
 
     def set_back(self, camera: str, offset_s: float) -> "Timeline":
         """With the clock itself put right, of a camera that is known to show everything this much later."""
-        clock = Clock(self.clocks[camera].frames, self.clocks[camera].times_s - offset_s)
+        clock = replace(self.clocks[camera], times_s=self.clocks[camera].times_s - offset_s)
         sampling = Sampling.of(clock, self.times_s + self.delays_s.get(camera, 0.0))
         return replace(self, sampling={**self.sampling, camera: sampling}, clocks={**self.clocks, camera: clock})
 
@@ -129,6 +134,7 @@ class Timeline:
         for theirs_s in (clocks[name].times_s for name in others):
             apart_s = np.abs(times_s[nearest(times_s, theirs_s)] - theirs_s)
             times_s = np.union1d(times_s, theirs_s[apart_s > _OTHER_INSTANT * period_s])
+        clocks = {name: replace(clock, longest_period_s=_SLOWEST * period_s) for name, clock in clocks.items()}
         sampling = {name: Sampling.of(clock, times_s) for name, clock in clocks.items()}
         return cls(np.arange(len(times_s)), times_s, 1 / period_s, sampling, clocks)
 

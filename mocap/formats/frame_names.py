@@ -11,6 +11,7 @@ import numpy as np
 from mocap.errors import InputError
 
 _DAY_S = 86_400
+_MOST_SECONDS = 60  # A longer unbroken run of numbers is no clock's seconds.
 _MOST_COUNTER_STEP = 100  # Of a counter beside a clock. A fraction of a second that rose so slowly would be chance.
 _RENAME = "Name frames like 000123.jpg, or like 2024-03-01_10-00-00.040.jpg."
 
@@ -61,7 +62,8 @@ def before_frame(stem: str) -> str:
 def name_frames(names: Sequence[str]) -> NamedFrames:
     """For all the names of one camera, since only they together tell a clock from a counter."""
     numbers = np.array([frame_number(name) for name in names], np.int64)
-    times_s = _times_s(names, numbers) if len(names) > 1 else None
+    counted = len(names) > _MOST_SECONDS and (np.diff(np.sort(numbers)) == 1).all()  # Spares parsing them all.
+    times_s = None if counted or len(names) < 2 else _times_s(names, numbers)
     keys = numbers if times_s is None else times_s
     order = np.argsort(keys, kind="stable")
     if len(twice := np.flatnonzero(np.diff(keys[order]) == 0)):
@@ -88,7 +90,9 @@ def _require_order(names: list[str]) -> None:
 
 def _times_s(names: Sequence[str], last_numbers: np.ndarray) -> np.ndarray | None:
     """None unless all hold a clock that runs, and no counter after it. A date is taken as UTC."""
-    for clock in _CLOCKS if len(re.findall(r"\d+|$", names[0])) > 2 or last_numbers[0] >= 10**9 else ():
+    if not re.search(r"\d\D+\d|\d{10}", names[0]):  # Spares compiling the patterns.
+        return None
+    for clock in _CLOCKS:
         pattern = re.compile(rf"(?<!\d){clock}(?!\d)")
         if not pattern.search(names[0]):
             continue

@@ -117,6 +117,12 @@ def test_a_scene_is_joined_by_those_times_though_each_camera_lacks_some(folder, 
     assert "by the time in their images' names" in scene.notes[0]
 
 
+def test_a_camera_that_seldom_saw_anybody_shows_nobody_in_between(folder):
+    for path in folder.glob("poses2d/*"):
+        rename_images(path, set(range(60)) - {0, 25, 50} if path.stem == "cam00" else ())
+    assert not mocap.load_scene(folder).counts[0, np.r_[2:24, 27:49]].any()
+
+
 def test_times_and_numbers_do_not_mix(folder):
     rename_images(folder / "poses2d" / "cam01.json")
     with pytest.raises(InputError, match="images of cam01 are named by time"):
