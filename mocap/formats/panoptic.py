@@ -91,7 +91,7 @@ def read_panoptic_truth(path: Path) -> Poses:
         raise InputError(
             f"{path}: holds no confident joint in any body3DScene file. Download it again with `mocap fetch-panoptic`."
         )
-    return truth[truth.present.any(1)]
+    return truth[truth.present.sum(1) > 0]
 
 
 def _truth_files(path: Path) -> Iterator[tuple[str, bytes]]:

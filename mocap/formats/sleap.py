@@ -22,7 +22,7 @@ def read_sleap(path: Path) -> Poses2D:
         if not all(isinstance(file.get(name), h5py.Dataset) for name in ("tracks", "node_names")):
             raise InputError("is no SLEAP analysis file. Export Analysis HDF5 from SLEAP, or CSV from DeepLabCut.")
         joints = tuple(checked_dataset(file, "node_names", TEXT, None).asstr("utf-8")[()])
-        has_edges = "edge_inds" in file and getattr(file["edge_inds"], "size", 0)
+        has_edges = bool(getattr(file.get("edge_inds"), "size", None))
         edges = checked_dataset(file, "edge_inds", NUMBERS, None, 2).astype(int)[()] if has_edges else []
         bones = tuple((joints[a], joints[b]) for a, b in edges if min(a, b) >= 0 and max(a, b) < len(joints))
         return Poses2D(Detections.gather(_blocks(file, len(joints))), joints, bones)

@@ -110,7 +110,7 @@ def test_a_wrong_unit_is_refused_and_a_stated_one_is_read(per_m, message, tmp_pa
         (lambda frame: cv2.imwrite(str(frame), np.ones((300, 400), "u1")), "1.png: is no depth frame"),
         (lambda frame: cv2.imwrite(str(frame), np.ones((30, 40), "u2")), "is 40x30, and its lens is for 400x300"),
         (lambda frame: frame.write_bytes(frame.read_bytes()[:200]), "1.png: is damaged"),
-        (lambda frame: shutil.copy(frame, frame.with_name("colour_1.png")), "end in one number"),
+        (lambda frame: shutil.copy(frame, frame.with_name("colour_1.png")), "are both frame"),
         (lambda frame: (frame.parents[3] / "calibration.toml").unlink(), "no intrinsics"),
         (lambda frame: (frame.parents[2] / "poses3d.h5").unlink(), "has no labels"),
         (lambda frame: np.save(frame.with_name("7.npy"), np.array([{}])), "no array of numbers"),

@@ -94,4 +94,4 @@ def _change_hdf5(path: Path, rng: Random) -> None:
             changed += [old.astype("S8"), -old.astype(float), np.full(old.shape, np.nan), np.full(old.shape, 2**62)]
         new = rng.choice([*changed, *_ARRAYS])
         if new is not None:
-            holder[name] = new.astype("S") if getattr(new, "dtype", np.dtype("f")).kind == "U" else new
+            holder[name] = new.astype("S") if isinstance(new, np.ndarray) and new.dtype.kind == "U" else new

@@ -68,12 +68,12 @@ def _shape(path: Path, name: str, sides: tuple[int, int]) -> tuple[int, ...]:
 
 
 def _array(path: Path, name: str) -> np.ndarray:
-    return _matlab(path, scipy.io.loadmat)[name]
+    return _matlab(path, lambda file: scipy.io.loadmat(file)[name])
 
 
 def _matlab(path: Path, function: Callable[[BinaryIO], Any]) -> Any:
     with reading(path), path.open("rb") as file:
         try:
             return function(file)
-        except (ValueError, TypeError, IndexError, NotImplementedError, zlib.error, scipy.io.matlab.MatReadError):
+        except (ValueError, TypeError, LookupError, NotImplementedError, zlib.error, scipy.io.matlab.MatReadError):
             raise InputError("is damaged, or no MATLAB file of version 7 or before. Copy it again.") from None
