@@ -131,7 +131,7 @@ def _entries(path: Path) -> dict[str, Any]:
     import yaml
 
     # Where OpenCV departs from YAML: its directive, an escaped apostrophe, and a key without a space after it.
-    text = re.sub(r"(?m)^%YAML.*", "", read_bytes(path, _MAX_BYTES).decode()).replace("\\'", "'")
+    text = re.sub(r"(?m)^%YAML[^\r\n]*", "", read_bytes(path, _MAX_BYTES).decode()).replace("\\'", "'")
     text = re.sub(r"(?m)^( *\w+):(?=\S)", r"\1: ", text)
     try:
         documents = [each for each in yaml.load_all(text, yaml.BaseLoader) if isinstance(each, dict)]
