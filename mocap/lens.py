@@ -18,6 +18,7 @@ from mocap.errors import InputError
 
 TOLERANCE_PX = 1e-6
 LENS_PARAMETERS = 13
+LARGEST = 1e12  # No number of a calibration comes near this in any unit, and powers of larger ones overflow.
 _MAX_STEPS = 30
 _SLOTS = [0, 1, 7, 8, 2, 4, 5, 6, 9, 10, 11, 12]  # Of OpenCV's coefficients among our terms.
 
@@ -36,12 +37,16 @@ PACKED_LENS = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class Lens:
-    """What a camera does to a direction. `distortions` are in OpenCV's order."""
+    """What a camera does to a direction. `distortions` are in OpenCV's order.
+
+    size_guessed: its calibration states no image size, so `size_px` is twice the principal point.
+    """
 
     size_px: tuple[int, int]
     matrix: np.ndarray
     distortions: np.ndarray
     fisheye: bool = False
+    size_guessed: bool = False
 
     def __post_init__(self) -> None:
         matrix, distortions = np.array(self.matrix, float), np.array(self.distortions, float).ravel()
@@ -49,13 +54,13 @@ class Lens:
             raise InputError(f"size is {list(self.size_px)}. Give the image's [width, height] in pixels.")
         if (
             matrix.shape != (3, 3)
-            or not np.isfinite(matrix).all()
-            or min(matrix[0, 0], matrix[1, 1]) <= 0
+            or not (np.abs(matrix) < LARGEST).all()
+            or min(matrix[0, 0], matrix[1, 1]) < 1 / LARGEST
             or (matrix[1, 0], *matrix[2]) != (0, 0, 0, 1)
         ):
             raise InputError("matrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx and fy above 0.")
         counts = (4,) if self.fisheye else (4, 5, 8, 12, 14)
-        if len(distortions) not in counts or not np.isfinite(distortions).all():
+        if len(distortions) not in counts or not (np.abs(distortions) < LARGEST).all():
             raise InputError(
                 f"distortions must be {' or '.join(map(str, counts))} finite numbers"
                 f"{' for a fisheye' * self.fisheye}, in OpenCV's order; there are {len(distortions)}."

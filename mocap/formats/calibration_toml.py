@@ -12,7 +12,7 @@ import numpy as np
 from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
 from mocap.formats.files import check_version, lower_keys, read_toml, replacing
-from mocap.lens import Lens
+from mocap.lens import LARGEST, Lens
 from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
 VERSION = 1
@@ -40,11 +40,19 @@ class CalibrationFile:
 
     @property
     def rig(self) -> Rig:
-        if unplaced := self.lenses.keys() - {camera.name for camera in self.cameras}:
-            raise InputError(
-                f"camera {min(unplaced)} has a lens but no rotation and translation. Place it with `mocap calibrate`."
-            )
+        """The cameras that have a pose."""
+        if not self.cameras:
+            raise InputError(has_no_pose(min(self.lenses)))
         return Rig(self.cameras)
+
+    @property
+    def unplaced(self) -> list[str]:
+        placed = {camera.name for camera in self.cameras}
+        return [name for name in self.lenses if name not in placed]
+
+
+def has_no_pose(camera: str) -> str:
+    return f"camera {camera} has a lens but no rotation and translation. Place it with `mocap calibrate`."
 
 
 def read_calibration_toml(path: Path) -> CalibrationFile:
@@ -77,7 +85,7 @@ def _camera(key: str, table: dict[str, Any]) -> tuple[str, Lens, Camera | None]:
         rotation = np.array(found.rotation or [0, 0, 0], float)
     except (msgspec.ValidationError, ValueError) as error:
         raise InputError(f"{error}. Correct that entry.") from None
-    if not np.isfinite([*found.size, *rotation.flat]).all():
+    if not (np.abs([*found.size, *rotation.flat]) < LARGEST).all():
         raise InputError("size and rotation must be finite numbers. Calibrate this camera again.")
     width, height = found.size
     lens = Lens((round(width), round(height)), np.array(found.matrix), np.array(found.distortions), found.fisheye)

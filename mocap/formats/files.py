@@ -4,8 +4,8 @@ import codecs
 import errno
 import hashlib
 import io
+import json
 import os
-import re
 import shutil
 import stat
 import tomllib
@@ -73,10 +73,20 @@ def decode_json(data: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
         raise InputError(f"{error}. It must be JSON in UTF-8: mend that place, or write the file again.") from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def encode_json(value: object, indent: int) -> bytes:
+    """NaN is written as null. The bytes of a name that are not UTF-8 are escaped so that Python can open it again."""
     try:
-        return tomllib.loads(read_bytes(path, _MAX_SETTINGS_BYTES).decode())
-    except tomllib.TOMLDecodeError as error:
+        return msgspec.json.format(msgspec.json.encode(value, enc_hook=str), indent=indent)
+    except UnicodeEncodeError:
+        plain = json.loads(json.dumps(msgspec.to_builtins(value, enc_hook=str)), parse_constant=lambda _: None)
+        return json.dumps(plain, indent=indent).encode()
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_bytes(path, _MAX_SETTINGS_BYTES).decode()
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:  # Also for a number of thousands of digits.
         raise InputError(f"is not valid TOML: {error}. Correct that place.") from None
 
 
@@ -104,17 +114,9 @@ def visible_entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.name[0] != ".") if folder.is_dir() else []
 
 
-_LAST_NUMBER = re.compile(r"(\d{1,18})(?:_keypoints)?(?:\.[A-Za-z]\w*)*$|(\d{1,18})\D*$")
-
-
-def frame_number(name: str) -> int:
-    """The last number in the name of an image or of a file of one frame, its suffixes aside."""
-    if (stem := name.removesuffix(".jpg")).isdecimal() and len(stem) < 19:  # As AlphaPose names a video's frames.
-        return int(stem)
-    found = _LAST_NUMBER.search(name)
-    if not found:
-        raise InputError(f"{name!r} holds no frame number. Name frames like 000123.jpg or 000123.json.")
-    return int(found[1] or found[2])
+def as_text(name: object) -> str:
+    """A path or a file's name as text that can be stored. Bytes that are not UTF-8 become escapes, such as \\xe9."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def fingerprint(path: Path) -> str:
@@ -224,7 +226,7 @@ def _copy_permissions(source: Path, path: Path) -> None:
 def write_json(path: Path, value: object, *, follow_link: bool = True) -> None:
     """For small records that must outlast a power cut."""
     with replacing(path, follow_link=follow_link) as temporary, temporary.open("wb") as file:
-        file.write(msgspec.json.format(msgspec.json.encode(value), indent=1))
+        file.write(encode_json(value, indent=1))
         file.flush()
         os.fsync(file.fileno())
 

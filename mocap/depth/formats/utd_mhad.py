@@ -14,7 +14,7 @@ import scipy.io
 
 from mocap.depth.footage import PERIOD_S, DepthFootage, Labels
 from mocap.errors import InputError
-from mocap.formats.files import reading
+from mocap.formats.files import as_text, reading
 from mocap.lens import Lens
 
 _LENS = Lens((320, 240), np.array([[285.63, 0, 159], [0, 285.63, 120], [0, 0, 1]]), np.zeros(5))
@@ -46,7 +46,15 @@ def open_utd_mhad(path: Path, unit_m: float | None) -> DepthFootage:
 
     subject, frame = re.search(r"(?<=_)s\d+(?=_)", scene.lower()), np.arange(count)
     return DepthFootage(
-        path, scene, subject[0] if subject else "", _LENS, frame, frame * PERIOD_S, read, unit_m or 1e-3, labels
+        path,
+        as_text(scene),
+        subject[0] if subject else "",
+        _LENS,
+        frame,
+        frame * PERIOD_S,
+        read,
+        unit_m or 1e-3,
+        labels,
     )
 
 
@@ -60,12 +68,12 @@ def _shape(path: Path, name: str, sides: tuple[int, int]) -> tuple[int, ...]:
 
 
 def _array(path: Path, name: str) -> np.ndarray:
-    return _matlab(path, scipy.io.loadmat)[name]
+    return _matlab(path, lambda file: scipy.io.loadmat(file)[name])
 
 
 def _matlab(path: Path, function: Callable[[BinaryIO], Any]) -> Any:
     with reading(path), path.open("rb") as file:
         try:
             return function(file)
-        except (ValueError, TypeError, IndexError, NotImplementedError, zlib.error, scipy.io.matlab.MatReadError):
+        except (ValueError, TypeError, LookupError, NotImplementedError, zlib.error, scipy.io.matlab.MatReadError):
             raise InputError("is damaged, or no MATLAB file of version 7 or before. Copy it again.") from None
