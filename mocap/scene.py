@@ -37,12 +37,14 @@ class SceneFiles:
     """A scene as its inputs have it, in metres, and the repairs that are stored for it.
 
     videos: those of the cameras whose image size is not stated.
+    digests: of the folders of 2D poses, where reading them gave one.
     """
 
     folder: Path
     scene: Scene
     repairs: Repairs
     videos: dict[str, VideoFacts]
+    digests: dict[Path, str]
 
     @property
     def corrections(self) -> dict[str, Correction]:
@@ -146,12 +148,13 @@ def read_with_rig(
 
     `unplaced` are that file's other cameras, which have only a lens.
     """
-    settings = read_scene_settings(_scene_folder(folder) / SETTINGS_NAME)
+    settings_path = scene_folder.find_settings(_scene_folder(folder))
+    settings = read_scene_settings(settings_path)
     panoptic = calibration.suffix.lower() == ".json"
-    _check_camera_tables(folder / SETTINGS_NAME, settings, whole_rig)
+    _check_camera_tables(settings_path, settings, whole_rig)
 
-    with located(folder / SETTINGS_NAME):
-        stated = load_skeleton(settings.skeleton, folder) if settings.skeleton and not skeleton else None
+    with located(settings_path):
+        stated = load_skeleton(settings.skeleton, settings_path.parent) if settings.skeleton and not skeleton else None
     stated = load_skeleton(skeleton) if skeleton else stated
 
     calibrated = [*whole_rig.names, *unplaced]
@@ -169,7 +172,7 @@ def read_with_rig(
         whole_rig = Rig(tuple(_with_known_size(camera, settings, videos) for camera in whole_rig))
     for name in names:
         require_pixels(detections[name], paths[name])
-    with located(folder / SETTINGS_NAME):
+    with located(settings_path):
         rig, sizes_px = _stated_images(whole_rig.select(names), settings, videos)
     stamps = scene_folder.find_timestamps(folder, calibrated, calibration)
     rates = {name: fps or _for(name, settings.fps) or (HD_FPS if panoptic else None) for name in names}
@@ -178,7 +181,7 @@ def read_with_rig(
         named_s = {name: found[paths[name]].times_s for name in names}
         timeline, notes = make_timeline(detections, clocks, rates, videos, named_s)
     offsets_s, offsets_frames = settings.offset_s or {}, settings.offset_frames or {}
-    with located(folder / SETTINGS_NAME):
+    with located(settings_path):
         timeline = with_stated_offsets(timeline, offsets_s, offsets_frames)
     if cameras is None and not panoptic and (unused := sorted(set(whole_rig.names) - set(names))):
         notes.append(f"No 2D poses were found for {', '.join(unused)}.")
@@ -207,7 +210,11 @@ def read_with_rig(
         timeline,
         simulated=settings.simulated,
         notes=tuple(notes),
-        sources=(calibration, *paths.values(), *(folder / name for name in inputs)),
+        sources=(
+            calibration,
+            *paths.values(),
+            *(each / name for each in scene_folder.layers(folder) for name in inputs),
+        ),
         spare=tuple(camera for camera in whole_rig if camera.name not in names),
         stated_sizes_px=sizes_px,
         stated_clocks=frozenset(names) & {*offsets_s, *offsets_frames},
@@ -220,7 +227,8 @@ def read_with_rig(
         for name in names
     }
     repairs = Repairs(recorded, whole_rig)
-    return SceneFiles(folder, scene, repairs.with_own(folder / CORRECTIONS_NAME) if fix else repairs, unsized)
+    repairs = repairs.with_own(folder / CORRECTIONS_NAME) if fix else repairs
+    return SceneFiles(folder, scene, repairs, unsized, {path: each.digest for path, each in found.items()})
 
 
 def _camera_settings(name: str, settings: SceneSettings, scene: Scene) -> tuple[ArrayLike, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,8 @@ from mocap.formats.scene_inputs import calibration_files, scene_inputs, stale_in
 from mocap.methods import DEFAULT_METHOD, Linkage, Method
 from mocap.progress import Progress, unreported
 
-if TYPE_CHECKING:  # It brings Numba, which the command imports only once files are being read.
+if TYPE_CHECKING:  # They bring Numba, which the command imports only once files are being read.
+    from mocap.scene import SceneFiles
     from mocap.summary import Report
 
 
@@ -37,12 +39,15 @@ class Triangulation:
     fix: bool = True
     checked: bool = False
 
+    def calibration_of(self, folder: Path) -> Path:
+        return self.calibration or scene_folder.find_calibration(folder)
+
     def inputs(self, folder: Path) -> list[Path]:
         return scene_inputs(folder, self.calibration, self.skeleton, self.fix)
 
     def provenance(self, folder: Path, output: Path, digest_of: Callable[[Path], str] = digest) -> Provenance:
         """Files count by their content, so the settings name none."""
-        calibration = calibration_files(self.calibration or scene_folder.find_calibration(folder))
+        calibration = calibration_files(self.calibration_of(folder))
         settings = asdict(self) | {
             "cameras": self.cameras and sorted(set(self.cameras)),
             "skeleton": self.skeleton and Path(self.skeleton).name,
@@ -51,43 +56,44 @@ class Triangulation:
         del settings["checked"]
         return Provenance.of_digests(output, {each: digest_of(each) for each in self.inputs(folder)}, **settings)
 
-    def run(
-        self,
-        folder: Path,
-        output: Path,
-        progress: Progress = unreported,
-        read: Callable[[Path], Poses2D] = read_poses2d,
-        provenance: Provenance | None = None,
-    ) -> "Report":
-        from mocap.formats.poses3d import check_suffix
-        from mocap.pipeline import Reconstruction
+    def read(self, folder: Path, read_poses: Callable[[Path], Poses2D] = read_poses2d) -> "SceneFiles":
         from mocap.scene import read_scene
 
-        digests: dict[Path, str] = {}
-
-        def read_and_digest(path: Path) -> Poses2D:
-            poses = read(path)
-            digests[path] = poses.digest
-            return poses
-
-        check_suffix(output)
         require_collected(folder)
-        scene = read_scene(
+        return read_scene(
             folder,
             self.calibration,
             cameras=self.cameras,
             skeleton=self.skeleton,
             fps=self.fps,
             unit=self.unit,
-            read=read_and_digest,
+            read=read_poses,
             fix=self.fix,
             checked=self.checked,
-        ).corrected()
-        provenance = provenance or self.provenance(folder, output, partial(digest, known=digests))
-        (run := Reconstruction(scene, self.method, self.linkage)).write(output, progress)
-        run.warnings += stale_inputs(folder, self.calibration)
+        )
+
+    def write(self, files: "SceneFiles", output: Path, provenance: Provenance, progress: Progress) -> "Report":
+        from mocap.pipeline import Reconstruction
+
+        (run := Reconstruction(files.corrected(), self.method, self.linkage)).write(output, progress)
+        run.warnings += stale_inputs(files.folder, self.calibration)
         write_record(output, provenance, {"checked": self.checked, **asdict(run.report)})
         return run.report
+
+    def run(
+        self,
+        folder: Path,
+        output: Path,
+        progress: Progress = unreported,
+        read_poses: Callable[[Path], Poses2D] = read_poses2d,
+    ) -> "Report":
+        from mocap.formats.poses3d import check_suffix
+
+        check_suffix(output)
+        import_module("mocap.pipeline")  # While `read_poses` may be reading ahead.
+        files = self.read(folder, read_poses)
+        provenance = self.provenance(folder, output, partial(digest, known=files.digests))
+        return self.write(files, output, provenance, progress)
 
     def recorded_report(self, output: Path, provenance: Provenance) -> "Report | None":
         """If the output is up to date. What a warning advises depends on whether the scene was checked."""
@@ -102,7 +108,6 @@ class Triangulation:
 
     def update(self, folder: Path, output: Path, force: bool, progress: Progress = unreported) -> "tuple[Report, bool]":
         """And whether the output was up to date."""
-        provenance = self.provenance(folder, output) if folder.is_dir() and not force else None
-        if provenance and (report := self.recorded_report(output, provenance)):
+        if not force and output.is_file() and (report := self.recorded_report(output, self.provenance(folder, output))):
             return report, True
-        return self.run(folder, output, progress, provenance=provenance), False
+        return self.run(folder, output, progress), False

@@ -1,11 +1,11 @@
-"""A scene from wherever it stands to its exports. Each step is done only if what it rests on has changed."""
+"""`mocap run` on one scene: detect, check, triangulate and export. A step is done only if its inputs have changed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
@@ -13,206 +13,191 @@ from mocap.capture.journal import require_collected
 from mocap.errors import InputError
 from mocap.formats import scene_folder
 from mocap.formats.digests import digest
-from mocap.formats.files import visible_entries
-from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.poses2d import read_poses2d
-from mocap.formats.provenance import Provenance, record_path, up_to_date, write_record
-from mocap.formats.scene_folder import CALIBRATION_NAME, CORRECTIONS_NAME, Environment
+from mocap.formats.provenance import Provenance, up_to_date, write_record
+from mocap.formats.scene_folder import CORRECTIONS_NAME, EXPORT_FOLDER, RESULT_NAME, Environment
 from mocap.formats.undone import list_path
 from mocap.memory import return_freed_memory
-from mocap.methods import Format, Method
+from mocap.methods import Format
 from mocap.progress import Progress, unreported
 from mocap.triangulation import Triangulation
 
 if TYPE_CHECKING:
+    from mocap.check.findings import Diagnosis
     from mocap.detect.choice import ModelChoice
+    from mocap.detect.scene import Outcome
+    from mocap.export.folder import ExportReport
     from mocap.scene import SceneFiles
     from mocap.study import Lead, Placed
+    from mocap.summary import Report
 
-_CHECK_NAME = "mocap check"  # Its record is that of a result without a file.
-
-_Reader = Callable[[Path], Poses2D]
-_Digester = Callable[[Path], str]
-_StepProgress = Callable[[str], Progress]
+_CHECK_RECORD = "mocap check"  # Its record is that of a result without a file.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Step:
-    """`result` is the step's own, where it was done: outcomes, a diagnosis, a report, or files.
+    """`warnings` are what it found wrong, now or when it was last done."""
 
-    warnings, misfit: what it found wrong, now or when it was last done. written: the corrections that it stored.
-    lead: the check has stopped, for `place_cameras` of the environment.
-    """
-
-    name: str
-    result: Any = None
+    name: ClassVar[str]
+    result: object = None  # None if the step was up to date.
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectStep(Step):
+    name = "detect"
+    result: "list[Outcome] | None" = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckStep(Step):
+    """written: the corrections that it stored. lead: it waits for `place_cameras` of the environment."""
+
+    name = "check"
+    result: "Diagnosis | None" = None
     misfit: str | None = None
     written: Sequence[Path] = ()
     lead: "Lead | None" = None
 
 
-class _Checked(msgspec.Struct):
+@dataclass(frozen=True, kw_only=True)
+class TriangulateStep(Step):
+    name = "triangulate"
+    result: "Report | None" = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportStep(Step):
+    name = "export"
+    result: "ExportReport | None" = None
+
+
+class _CheckReport(msgspec.Struct):
     warnings: list[str]
     misfit: str | None
 
 
 @dataclass(frozen=True)
 class Workflow:
-    """With `fix`, what the check finds is stored and used. Without it no repair is used, stored or not."""
-
+    triangulation: Triangulation
     model: "ModelChoice | None" = None
-    method: Method = Method.REFINED
     formats: Sequence[Format] = ()
-    calibration: Path | None = None
-    unit: str | None = None
-    fix: bool = True
     force: bool = False
-    cameras: list[str] | None = None
 
     def run(
         self,
         folder: Path,
-        progress: _StepProgress = lambda step: unreported,
+        progress: Callable[[str], Progress] = lambda step: unreported,
         placed: "Placed | None" = None,
     ) -> Iterator[Step]:
         """Each step as it ends. `progress` is asked for a step's own as that begins.
 
-        After a step with a `lead`, run it again with what `place_cameras` gives.
+        After a check with a `lead`, run it again with what `place_cameras` gives.
         """
         if not folder.is_dir():
             raise InputError(f"{folder}: is no folder. Give the folder of a scene, which holds videos/ or poses2d/.")
         require_collected(folder)
-        calibration = self.calibration or scene_folder.find_calibration(folder)  # Before an hour of detecting.
+        scene = _SceneRun(self, folder, self.triangulation.calibration_of(folder), progress)
         if scene_folder.has_videos(folder):
-            yield self._detect(folder, calibration, progress("detect"))
-        read, digest_of_folder = cache(read_poses2d), cache(digest)
-
-        def digest_of(path: Path) -> str:
-            """The folders may hold gigabytes, and no later step writes into them."""
-            return digest_of_folder(path) if path.is_dir() else digest(path)
-
-        yield (checked := self._check(folder, read, digest_of, progress, placed))
-        if checked.lead:
+            yield scene.detect()
+        yield (check := scene.check(placed))
+        if check.lead:
             return
-        if checked.misfit:
-            raise InputError(f"{folder}: {checked.misfit}")
-        triangulated = self._triangulate(folder, read, digest_of, progress)
-        read.cache_clear()  # The export needs the room.
-        return_freed_memory()
-        yield triangulated
-        yield self._export(folder, progress)
+        if check.misfit:
+            raise InputError(f"{folder}: {check.misfit}")
+        yield scene.triangulate()
+        scene.forget_detections()  # The export needs the room.
+        yield scene.export()
 
     def environment(self, folder: Path) -> Environment | None:
-        return scene_folder.find_environment(folder, self.calibration or scene_folder.find_calibration(folder))
+        return scene_folder.find_environment(folder, self.triangulation.calibration_of(folder))
 
     def place_cameras(self, job: "tuple[Environment, dict[str, Lead]]") -> "Placed":
         """For an environment, with the leads of its checked scenes by name."""
         from mocap.study import place_cameras
 
-        return place_cameras(job[0], partial(self._read, read=read_poses2d), job[1])
+        return place_cameras(job[0], self.triangulation.read, job[1])
 
-    def _read(self, folder: Path, read: _Reader) -> "SceneFiles":
-        from mocap.scene import read_scene
 
-        return read_scene(folder, self.calibration, cameras=self.cameras, unit=self.unit, read=read, fix=self.fix)
+class _SceneRun:
+    """The steps, which share one reading of the scene, made when the first needs it."""
 
-    def _detect(self, folder: Path, calibration: Path, progress: Progress) -> Step:
+    def __init__(
+        self, workflow: Workflow, folder: Path, calibration: Path, progress: Callable[[str], Progress]
+    ) -> None:
+        self._workflow, self._job = workflow, workflow.triangulation
+        self._folder, self._calibration, self._progress = folder, calibration, progress
+        self._read_poses2d, self._digest_of_folder = cache(read_poses2d), cache(digest)
+
+    @cached_property
+    def _files(self) -> "SceneFiles":
+        return self._job.read(self._folder, self._read_poses2d)
+
+    def _digest(self, path: Path) -> str:
+        """The folders may hold gigabytes, and no step after `detect` writes into them."""
+        return self._digest_of_folder(path) if path.is_dir() else digest(path)
+
+    def detect(self) -> DetectStep:
         from mocap.detect.scene import detect_scene, require_unbroken
         from mocap.formats.calibration import read_rig
 
-        names = read_rig(calibration, self.unit)[0].names
+        folder, names = self._folder, read_rig(self._calibration, self._job.unit)[0].names
         cameras = list(scene_folder.find_videos(folder, names))
-        cameras = [name for name in cameras if name in (self.cameras or names)] or cameras
+        cameras = [name for name in cameras if name in (self._job.cameras or names)] or cameras
         if not cameras and not scene_folder.list_poses2d(folder):
             raise InputError(
-                f"{folder}: no video is named after a camera of {calibration}, which has {', '.join(names)}."
+                f"{folder}: no video is named after a camera of {self._calibration}, which has {', '.join(names)}."
             )
-        outcomes = detect_scene(folder, self.model, cameras=cameras, progress=progress)
+        outcomes = detect_scene(folder, self._workflow.model, cameras=cameras, progress=self._progress("detect"))
         require_unbroken(outcomes)
-        return Step("detect", outcomes if any(each.status == "detected" for each in outcomes) else None)
+        return DetectStep(result=outcomes if any(each.status == "detected" for each in outcomes) else None)
 
-    @property
-    def _triangulation(self) -> Triangulation:
-        return Triangulation(self.method, self.calibration, self.unit, self.cameras, fix=self.fix, checked=True)
-
-    def _check(
-        self, folder: Path, read: _Reader, digest_of: _Digester, progress: _StepProgress, placed: "Placed | None"
-    ) -> Step:
-        result = folder / _CHECK_NAME
-
-        def provenance() -> Provenance:
-            inputs = [*self._triangulation.inputs(folder), list_path(folder / CORRECTIONS_NAME)]
-            settings = {"unit": self.unit, "fix": self.fix, "cameras": self.cameras and sorted(set(self.cameras))}
-            return Provenance.of_digests(result, {each: digest_of(each) for each in inputs}, **settings)
-
-        if not self.force and (record := up_to_date(result, provenance())):
+    def check(self, placed: "Placed | None") -> CheckStep:
+        path, fix = self._folder / _CHECK_RECORD, self._job.fix
+        if not self._workflow.force and (record := up_to_date(path, self._provenance_of_check(path))):
             with suppress(msgspec.ValidationError):
-                earlier = msgspec.convert(record.report, _Checked)
-                return Step("check", None, earlier.warnings, earlier.misfit)
+                earlier = msgspec.convert(record.report, _CheckReport)
+                return CheckStep(warnings=earlier.warnings, misfit=earlier.misfit)
 
         from mocap.fixing import Fixing
 
-        show = progress("check")
-        fixing = Fixing.of(self._read(folder, read), lambda: show(0, None))
-        if self.fix and not placed and (lead := fixing.lead()):
-            return Step("check", lead=lead)
-        found = fixing.diagnosis(None if self.fix else "This is not repaired, because of --no-fix.")
-        found = placed.told_in(fixing.files.scene.name, found) if placed else found
-        written = fixing.store() if self.fix else ()
-        write_record(result, provenance(), _Checked(found.warnings, found.misfit))
-        return Step("check", found, found.warnings, found.misfit, written)
+        show = self._progress("check")
+        fixing = Fixing.of(self._files, lambda: show(0, None))
+        if fix and not placed and (lead := fixing.lead()):
+            return CheckStep(lead=lead)
+        found = fixing.diagnosis(None if fix else "This is not repaired, because of --no-fix.")
+        found = placed.told_in(self._files.scene.name, found) if placed else found
+        if written := fixing.store() if fix else []:
+            del self._files  # The repairs are then used as they were stored, as by any later command.
+        write_record(path, self._provenance_of_check(path), _CheckReport(found.warnings, found.misfit))
+        return CheckStep(result=found, warnings=found.warnings, misfit=found.misfit, written=written)
 
-    def _triangulate(self, folder: Path, read: _Reader, digest_of: _Digester, progress: _StepProgress) -> Step:
-        job, output = self._triangulation, folder / scene_folder.RESULT_NAME
-        provenance = job.provenance(folder, output, digest_of)
-        if not self.force and (report := job.recorded_report(output, provenance)):
-            return Step("triangulate", None, report.warnings)
-        report = job.run(folder, output, progress("triangulate"), read, provenance)
-        return Step("triangulate", report, report.warnings)
+    def _provenance_of_check(self, path: Path) -> Provenance:
+        job = self._job
+        inputs = [*job.inputs(self._folder), list_path(self._folder / CORRECTIONS_NAME)]
+        digests = {each: self._digest(each) for each in inputs}
+        return Provenance.of_digests(path, digests, unit=job.unit, fix=job.fix, cameras=sorted(set(job.cameras or ())))
 
-    def _export(self, folder: Path, progress: _StepProgress) -> Step:
+    def triangulate(self) -> TriangulateStep:
+        output = self._folder / RESULT_NAME
+        provenance = self._job.provenance(self._folder, output, self._digest)
+        if not self._workflow.force and (report := self._job.recorded_report(output, provenance)):
+            return TriangulateStep(warnings=report.warnings)
+        report = self._job.write(self._files, output, provenance, self._progress("triangulate"))
+        return TriangulateStep(result=report, warnings=report.warnings)
+
+    def forget_detections(self) -> None:
+        vars(self).pop("_files", None)
+        self._read_poses2d.cache_clear()
+        return_freed_memory()
+
+    def export(self) -> ExportStep:
         from mocap.export.folder import ExportOptions, FolderExport
 
-        source, output = folder / scene_folder.RESULT_NAME, folder / scene_folder.EXPORT_FOLDER
-        job = FolderExport(source, output, self.formats, ExportOptions())
-        if not self.force and job.is_up_to_date:
-            return Step("export")
-        progress("export")
+        folder = self._folder
+        job = FolderExport(folder / RESULT_NAME, folder / EXPORT_FOLDER, self._workflow.formats, ExportOptions())
+        if not self._workflow.force and job.is_up_to_date:
+            return ExportStep()
+        self._progress("export")
         report = job.run()
-        return Step("export", report, report.warnings)
-
-
-def mirrored(folder: Path, into: Path, calibration: Path | None) -> Path:
-    """A scene in another folder that links to this one's inputs, so that all it writes lands there."""
-    mirror = into / folder.resolve().name
-    if not folder.is_dir() or mirror.resolve() == folder.resolve():
-        return folder
-    require_collected(folder)
-    found, poses2d = calibration or scene_folder.find_calibration(folder), folder / scene_folder.POSES_FOLDER
-    inputs = [*(folder / name for name in scene_folder.VIDEO_FOLDERS), *set(folder.glob("*.toml")) - {found}]
-    # By their records, 2D poses are known as ours, and as stale.
-    inputs += [each for entry in visible_entries(poses2d) for each in (entry, record_path(entry))]
-    inputs.append(list_path(folder / CORRECTIONS_NAME))
-    links = {mirror / each.relative_to(folder): each.resolve() for each in inputs if each.exists()}
-    if other := next((link for link, target in links.items() if link.is_symlink() and link.resolve() != target), None):
-        raise InputError(f"{mirror}: belongs to another scene, as {other.name} shows. Choose another --output.")
-    environment = scene_folder.find_environment(folder, found)
-    if environment or not calibration:
-        source = environment.folder.resolve() / CALIBRATION_NAME if environment else found.resolve()
-        link = mirror / (CALIBRATION_NAME if environment else found.name)
-        links[link] = source
-        if link.is_symlink():  # The scene may have got its own since.
-            link.unlink()
-    _link(links)
-    if environment and (theirs := scene_folder.find_environment(mirror, found)):
-        old, new = environment.corrections, theirs.corrections
-        _link({link: each.resolve() for link, each in ((new, old), (list_path(new), list_path(old))) if each.exists()})
-    return mirror
-
-
-def _link(links: dict[Path, Path]) -> None:
-    for link, target in links.items():
-        link.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):  # From an earlier run, or from another scene's process.
-            link.symlink_to(target)
+        return ExportStep(result=report, warnings=report.warnings)

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from mocap.formats.scene_folder import Environment
     from mocap.study import Placed
     from mocap.workers import Workers
-    from mocap.workflow import Step, Workflow
+    from mocap.workflow import CheckStep, Step, Workflow
 
 
 def run(
@@ -65,6 +65,7 @@ def run(
 ) -> None:
     """Detect, check, triangulate and export: whichever of those are still to do."""
     from mocap.formats.scene_folder import scenes_among
+    from mocap.triangulation import Triangulation
     from mocap.workers import Workers
     from mocap.workflow import Workflow
 
@@ -76,7 +77,8 @@ def run(
     )
     checkpoint, calibration, output = (each and workers.path(each) for each in (checkpoint, calibration, output))
     choice = model_choice(model, checkpoint, finder)
-    workflow = Workflow(choice, method, parse_formats(formats), calibration, unit, fix, force, parse_names(cameras))
+    triangulation = Triangulation(method, calibration, unit, parse_names(cameras), fix=fix, checked=True)
+    workflow = Workflow(triangulation, choice, parse_formats(formats), force)
     single = len(scenes) == 1 and folders == scenes
 
     def run_all(jobs: "list[tuple[Path, Placed | None]]") -> list[_Outcome | InputError]:
@@ -104,17 +106,19 @@ class _Outcome:
     error: str | None = None
 
     @property
-    def check(self) -> "Step | None":
-        return next((step for step in self.steps if step.name == "check"), None)
+    def check(self) -> "CheckStep | None":
+        from mocap.workflow import CheckStep
+
+        return next((step for step in self.steps if isinstance(step, CheckStep)), None)
 
 
 def _run(
     workflow: "Workflow", output: Path | None, with_bars: bool, aloud: bool, job: "tuple[Path, Placed | None]"
 ) -> _Outcome:
-    from mocap.workflow import mirrored
+    from mocap.mirror import mirrored
 
     folder, placed = job
-    outcome = _Outcome(mirrored(folder, output, workflow.calibration) if output else folder, [])
+    outcome = _Outcome(mirrored(folder, output, workflow.triangulation.calibration) if output else folder, [])
     with ExitStack() as bars:
 
         def begin(step: str) -> Progress:
@@ -173,44 +177,51 @@ def _finish_environments(
 
 
 def _report(folder: Path, outcome: _Outcome) -> dict[str, Any]:
-    report: dict[str, Any] = {"steps": {}, "up_to_date": not outcome.error}
-    for step in (each for each in outcome.steps if not each.lead):
-        report["steps"][step.name] = "up to date" if step.result is None else "done"
-        report |= _facts(step) | {"up_to_date": report["up_to_date"] and step.result is None}
-    report["warnings"] = [each for step in outcome.steps for each in step.warnings]
-    report["misfit"] = outcome.check.misfit if outcome.check else None
+    check = outcome.check
+    steps = [step for step in outcome.steps if not (step is check and check.lead)]
+    report: dict[str, Any] = {"steps": {step.name: "up to date" if step.result is None else "done" for step in steps}}
+    for step in steps:
+        report |= _facts(step)
+    report["up_to_date"] = not outcome.error and all(step.result is None for step in steps)
+    report["warnings"] = [each for step in steps for each in step.warnings]
+    report["misfit"] = check.misfit if check else None
     return report | ({"error": outcome.error} if outcome.error else {})
 
 
 def _facts(step: "Step") -> dict[str, Any]:
-    if step.result is None or step.name == "detect":
-        return {}
-    if step.name == "check":
-        return {"findings": findings_as_json(step.result)}
-    if step.name == "export":
-        return {"files": step.result.files, "removed": step.result.removed}
-    return step.result.figures()
+    from mocap.workflow import CheckStep, ExportStep, TriangulateStep
+
+    match step:
+        case CheckStep(result=diagnosis) if diagnosis:
+            return {"findings": findings_as_json(diagnosis)}
+        case TriangulateStep(result=report) if report:
+            return report.figures()
+        case ExportStep(result=exported) if exported:
+            return {"files": exported.files, "removed": exported.removed}
+    return {}
 
 
 def _print(step: "Step", folder: Path) -> None:
     from mocap.formats.scene_folder import RESULT_NAME
+    from mocap.workflow import CheckStep, DetectStep, ExportStep, TriangulateStep
 
-    if step.lead:
-        cameras = ", ".join(sorted(step.lead.cameras))
-        print(f"{folder}: {cameras} may be off from the start, so the environment's scenes are examined together.")
-    elif step.result is None:
-        print(f"{folder}: {step.name} is up to date")
-        if step.warnings:
-            print_remarks([], step.warnings)
-    elif step.name == "detect":
-        print_outcomes(folder, step.result)
-        print()
-    elif step.name == "check":
-        print_checkup(folder.resolve().name, step.result)
-        print(f"The repairs are stored in {step.written[0]}.\n" if step.written and step.result.has_repairs else "")
-    elif step.name == "triangulate":
-        print_summary(step.result)
-        print(f"Wrote {folder / RESULT_NAME}")
-    else:
-        print_export_report(step.result)
-        print(f"Next: mocap view {folder}")
+    match step:
+        case DetectStep(result=outcomes) if outcomes:
+            print_outcomes(folder, outcomes)
+            print()
+        case CheckStep(lead=lead) if lead:
+            cameras = ", ".join(sorted(lead.cameras))
+            print(f"{folder}: {cameras} may be off from the start, so the environment's scenes are examined together.")
+        case CheckStep(result=diagnosis, written=written) if diagnosis:
+            print_checkup(folder.resolve().name, diagnosis)
+            print(f"The repairs are stored in {written[0]}.\n" if written and diagnosis.has_repairs else "")
+        case TriangulateStep(result=report) if report:
+            print_summary(report)
+            print(f"Wrote {folder / RESULT_NAME}")
+        case ExportStep(result=exported) if exported:
+            print_export_report(exported)
+            print(f"Next: mocap view {folder}")
+        case _:
+            print(f"{folder}: {step.name} is up to date")
+            if step.warnings:
+                print_remarks([], step.warnings)

@@ -103,7 +103,8 @@ def _is_current(output: Path, video: Path, choice: ModelChoice | None) -> bool:
 def _plan(name: str, video: Path, output: Path, choice: ModelChoice | None, layout: Layout, force: bool) -> Outcome:
     path = output / (name if layout is Layout.OPENPOSE else f"{name}.json")
     for existing in scene_folder.poses2d_of(output, name):
-        _migrate_stamp(existing, video)
+        if existing.parent == output:  # A mirror leaves its source as it is.
+            _migrate_stamp(existing, video)
         ours = is_ours(existing)
         if not force and not ours:
             return Outcome(name, video, existing, "kept")
@@ -159,6 +160,7 @@ def _write(job: Outcome, journal: Journal, model: Model, provenance: Provenance,
     """The journal of a broken video stays, so that a second try does not detect its good frames again."""
     if journal.last.end:
         ours = [each for each in scene_folder.poses2d_of(job.output.parent, job.camera) if is_ours(each)]
+        ours = [each for each in ours if each.parent == job.output.parent]
         if job.output.suffix != ".json":
             write_openpose(job.output, journal.frames())
         else:

@@ -10,6 +10,7 @@ from mocap.formats import poses2d, timestamps, video
 from mocap.formats.calibration import read_calibration
 from mocap.formats.camera_names import by_camera, camera_of, name_of, unused_notes
 from mocap.formats.files import visible_entries
+from mocap.formats.scene_toml import read_source
 
 POSES_FOLDER = "poses2d"
 EXPORT_FOLDER = "export"
@@ -22,8 +23,32 @@ SETTINGS_NAME = "scene.toml"
 TRUTH_CSV = "truth.csv"
 RESULT_NAME = "poses3d.h5"
 CORRECTIONS_NAME = "corrections.toml"
+SOURCE_NAME = "source.toml"
 
 VIDEO_FOLDERS = ("videos", "hdVideos")
+
+
+def source_of(folder: Path) -> Path | None:
+    """The scene whose inputs this one reads, if `run --output` made it as a mirror."""
+    path = folder / SOURCE_NAME
+    return Path(os.path.normpath(folder.resolve() / read_source(path))) if path.is_file() else None
+
+
+def layers(folder: Path) -> list[Path]:
+    """The folders that hold a scene's inputs. A mirror's own go before its source's."""
+    return [folder, source] if (source := source_of(folder)) else [folder]
+
+
+def _entries(folder: Path, name: str) -> list[Path]:
+    """Of one of a scene's folders, in all its layers."""
+    own, *below = (visible_entries(each / name) for each in layers(folder))
+    names = set(map(name_of, own))
+    return own + [entry for entries in below for entry in entries if name_of(entry) not in names]
+
+
+def find_settings(folder: Path) -> Path:
+    """Its scene.toml, which may not be there."""
+    return next(filter(Path.exists, (each / SETTINGS_NAME for each in layers(folder))), folder / SETTINGS_NAME)
 
 
 def find_panoptic_calibration(folder: Path) -> Path | None:
@@ -35,6 +60,8 @@ def find_panoptic_calibration(folder: Path) -> Path | None:
 
 def find_calibration(folder: Path) -> Path:
     """The scene's own, else that of the environment it lies in."""
+    if not (folder / CALIBRATION_NAME).is_file():
+        folder = source_of(folder) or folder
     own, shared = folder / CALIBRATION_NAME, Path(os.path.normpath(folder / ".." / CALIBRATION_NAME))
     found = own if own.is_file() else find_panoptic_calibration(folder) or shared
     if not found.is_file():
@@ -54,27 +81,22 @@ class Environment:
 
 def find_environment(folder: Path, calibration: Path) -> Environment | None:
     """The scene's, if it uses that one's calibration. For mirrors by `run --output`, the file is beside those."""
-    parent, link = Path(os.path.normpath(folder / "..")), folder / CALIBRATION_NAME
-    if (parent / CALIBRATION_NAME).resolve() == calibration.resolve():
-        found = Environment(parent, parent / CORRECTIONS_NAME)
-    elif link.is_symlink() and link.resolve() == calibration.resolve():
-        source = (folder / link.readlink()).parent.resolve()
-        found = Environment(source, parent / f"{source.name}.{CORRECTIONS_NAME}")
-    else:
+    source, parent = source_of(folder), Path(os.path.normpath(folder / ".."))
+    home = source.parent if source else parent
+    shared = home / CALIBRATION_NAME
+    if not shared.is_file() or shared.resolve() != calibration.resolve() or (home / POSES_FOLDER).is_dir():
         return None
-    holds_it = (found.folder / folder.resolve().name).is_dir() or found.folder == parent
-    is_scene = (found.folder / POSES_FOLDER).is_dir()
-    return found if holds_it and not is_scene and (found.folder / CALIBRATION_NAME).is_file() else None
+    return Environment(home, parent / (f"{home.name}.{CORRECTIONS_NAME}" if source else CORRECTIONS_NAME))
 
 
 def scenes_among(paths: Iterable[Path]) -> list[Path]:
     """Each path's scenes, if it is an environment or holds some, and otherwise the path itself. None comes twice."""
 
     def within(folder: Path, levels: int) -> list[Path]:
-        if (folder / POSES_FOLDER).is_dir():
+        if (folder / POSES_FOLDER).is_dir() or (folder / SOURCE_NAME).is_file():
             return [folder]
         inner = [each for entry in visible_entries(folder) if levels for each in within(entry, levels - 1)]
-        return inner or [folder] * any((folder / name).is_dir() for name in VIDEO_FOLDERS)
+        return [folder] if not inner and any((folder / name).is_dir() for name in VIDEO_FOLDERS) else inner
 
     found: dict[Path, Path] = {}
     for scene in (each for path in paths for each in within(path, 2) or [path]):
@@ -84,19 +106,23 @@ def scenes_among(paths: Iterable[Path]) -> list[Path]:
 
 def list_poses2d(folder: Path) -> list[Path]:
     """The files and folders of a scene that should each hold one camera's 2D poses."""
-    return _poses2d_in(folder / POSES_FOLDER)
+    return _poses2d_among(_entries(folder, POSES_FOLDER))
 
 
 def poses2d_of(poses_folder: Path, camera: str) -> list[Path]:
     """A file that fits another camera better, as cam1_top.json does beside cam1, is not this one's."""
     cameras = {camera, *_all_videos(poses_folder.parent, [camera])}
-    return [entry for entry in _poses2d_in(poses_folder) if camera_of(name_of(entry), cameras) == camera]
+    return [
+        entry
+        for entry in _poses2d_among(_entries(poses_folder.parent, poses_folder.name))
+        if camera_of(name_of(entry), cameras) == camera
+    ]
 
 
-def _poses2d_in(poses_folder: Path) -> list[Path]:
+def _poses2d_among(paths: list[Path]) -> list[Path]:
     entries = [
         entry
-        for entry in visible_entries(poses_folder)
+        for entry in paths
         if entry.is_dir() or (entry.suffix.lower() in poses2d.SUFFIXES and not _is_timestamps(entry))
     ]
     # DeepLabCut writes each table twice; its HDF5 copy is a pickle.
@@ -115,12 +141,12 @@ def find_poses2d(folder: Path, cameras: Sequence[str], calibration: Path) -> dic
 
 
 def find_timestamps(folder: Path, cameras: Sequence[str], calibration: Path) -> dict[str, Path]:
-    entries = [entry for name in (*VIDEO_FOLDERS, POSES_FOLDER) for entry in visible_entries(folder / name)]
+    entries = [entry for name in (*VIDEO_FOLDERS, POSES_FOLDER) for entry in _entries(folder, name)]
     return _all_by_camera(list(filter(_is_timestamps, entries)), cameras, calibration)
 
 
 def _videos(folder: Path) -> list[Path]:
-    entries = (entry for name in VIDEO_FOLDERS for entry in visible_entries(folder / name))
+    entries = (entry for name in VIDEO_FOLDERS for entry in _entries(folder, name))
     return [entry for entry in entries if entry.suffix.lower() in video.SUFFIXES]
 
 
@@ -169,7 +195,7 @@ def _calibrated_cameras(folder: Path) -> list[str]:
 
 def unused_files(folder: Path, used: Iterable[Path], within: Iterable[str]) -> list[str]:
     """A note on what else these folders of a scene hold, besides timestamps and our backups."""
-    entries = [each for name in within for each in visible_entries(folder / name)]
+    entries = [each for name in within for each in _entries(folder, name)]
     unused = (each for each in set(entries) - set(used) if not _is_timestamps(each) and ".bak" not in each.suffix)
     return unused_notes(sorted(unused), folder, "A camera has one file of 2D poses and one video, named after it.")
 

@@ -21,17 +21,18 @@ def calibration_files(calibration: Path) -> list[Path]:
 def scene_inputs(folder: Path, calibration: Path | None, skeleton: str | None, fix: bool) -> list[Path]:
     """With those that are not there, and would count if they were."""
     found = calibration or scene_folder.find_calibration(folder)
-    inputs = [*calibration_files(found), folder / SETTINGS_NAME]
-    inputs += [folder / name for name in (POSES_FOLDER, *scene_folder.VIDEO_FOLDERS)]
+    names = [SETTINGS_NAME, POSES_FOLDER, *scene_folder.VIDEO_FOLDERS]
     if not calibration:
-        inputs.append(folder / CALIBRATION_NAME)
+        names.append(CALIBRATION_NAME)
+    inputs = [*calibration_files(found), *(each / name for each in scene_folder.layers(folder) for name in names)]
     if fix:
         inputs.append(folder / CORRECTIONS_NAME)
     if fix and (environment := scene_folder.find_environment(folder, found)):
         inputs.append(environment.corrections)
-    stated = read_scene_settings(folder / SETTINGS_NAME).skeleton
+    settings = scene_folder.find_settings(folder)
+    stated = read_scene_settings(settings).skeleton
     if (skeleton or stated or "").lower().endswith(".toml"):
-        inputs.append(Path(skeleton) if skeleton else folder / str(stated))
+        inputs.append(Path(skeleton) if skeleton else settings.parent / str(stated))
     return inputs
 
 

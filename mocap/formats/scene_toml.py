@@ -1,7 +1,9 @@
 """scene.toml: what a scene's other files cannot say."""
 
+import os
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 
@@ -50,6 +52,22 @@ def read_scene_settings(path: Path) -> SceneSettings:
         if twice := set(settings.offset_s or ()) & set(settings.offset_frames or ()):
             raise InputError(f"camera {min(twice)} has both offset_s and offset_frames. Remove one.")
         return settings
+
+
+class _Source(msgspec.Struct):
+    scene: str
+
+
+def read_source(path: Path) -> str:
+    """A mirror's source.toml: the path to the scene whose inputs it reads."""
+    with reading(path):
+        return os.fsdecode(unquote_to_bytes(msgspec.convert(read_versioned_toml(path, VERSION), _Source).scene))
+
+
+def write_source(path: Path, scene: str) -> None:
+    """Percent-encoded, as TOML cannot hold a name that is not UTF-8."""
+    with replacing(path) as temporary:
+        temporary.write_text(f'version = {VERSION}\nscene = "{quote(os.fsencode(scene))}"\n', "ascii")
 
 
 def write_scene_settings(path: Path, settings: SceneSettings) -> None:

@@ -49,6 +49,10 @@ def test_output_leaves_the_scene_untouched_and_a_bad_scene_stops_no_other(run, w
     empty, good = run("run", "lab/empty", "lab/good", "--output", "out", "--json", code=1)["scenes"]
     assert ("has no 2D poses" in empty["error"], "error" in good) == (True, False)
     assert before == {path: path.read_bytes() for path in Path("lab").rglob("*") if path.is_file()}
+    assert not any(path.is_symlink() for path in Path("out").rglob("*"))
     run("view", "out/good", "--output", "a.png")
+    assert done(run, "out/good") == done(run, "lab/good", "--output", "out") == []
+    Path("lab/good/scene.toml").write_text("fps = 25")
+    assert "scene.toml changed" in run("export", "out/good", code=1).err
     shutil.copytree("lab", "lab2")
     assert "belongs to another scene" in run("run", "lab2/good", "--output", "out", code=1).err

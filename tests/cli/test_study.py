@@ -126,7 +126,8 @@ def test_output_holds_the_environments_repair(run, trials):
 
     run("run", "lab/b")
     run("run", "lab/b", "--output", "again")
-    assert (Path("again/lab.corrections.toml").is_symlink(), moves("again/b")) == (True, moves("lab/b"))
+    assert moves("again/b") == moves("lab/b")
+    assert Path("again/lab.corrections.toml").read_text() == Path("lab/corrections.toml").read_text()
 
 
 def test_the_users_own_poses_are_kept(run, trials):
