@@ -1,5 +1,6 @@
 """Which camera a file belongs to: one rule for 2D poses, videos, timestamps, pictures and board footage."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -46,6 +47,6 @@ def by_camera(paths: Iterable[Path], cameras: Collection[str], extras: bool = Fa
 
 def unused_notes(paths: Iterable[Path], folder: Path, advice: str) -> list[str]:
     """A note that names the files of a folder that were passed over, if there are any."""
-    names = [as_text(path.relative_to(folder).as_posix()) for path in paths]
+    names = [as_text(Path(os.path.relpath(path, folder)).as_posix()) for path in paths]
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return [f"Not used: {', '.join(names[:_MOST_LISTED])}{more}. {advice}"] if names else []
