@@ -7,7 +7,7 @@ from mocap.lazy import lazily
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from mocap.calib.board import Board as Board
+    from mocap.calib.board.pattern import Board as Board
     from mocap.calibrate import calibrate_board as calibrate_board
     from mocap.calibrate import calibrate_lenses as calibrate_lenses
     from mocap.calibrate import calibrate_targets as calibrate_targets
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 # Names are imported on first use, so that `mocap --help` does not wait for NumPy and Numba.
 _HOMES = {
-    "Board": "calib.board",
+    "Board": "calib.board.pattern",
     "Camera": "camera",
     "calibrate_board": "calibrate",
     "calibrate_lenses": "calibrate",

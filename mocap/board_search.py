@@ -9,9 +9,9 @@ from itertools import count
 import numpy as np
 
 from mocap.arrays import spread
-from mocap.calib.board import Board, View
-from mocap.calib.charuco import CharucoFinder
-from mocap.calib.chessboard import ChessboardFinder
+from mocap.calib.board.charuco import CharucoFinder
+from mocap.calib.board.chessboard import ChessboardFinder
+from mocap.calib.board.pattern import Board, View
 from mocap.cores import cores
 from mocap.errors import InputError
 from mocap.formats import timestamps, video

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import cast
 
 from mocap.board_search import Found, find_boards, finding_boards, own_frames, shared_frames
-from mocap.calib.board import Board
+from mocap.calib.board.extrinsics import calibrate_from_board
+from mocap.calib.board.pattern import Board
 from mocap.calib.calibration import Calibration
-from mocap.calib.from_board import calibrate_from_board
-from mocap.calib.from_targets import calibrate_from_targets
-from mocap.calib.from_wand import calibrate_from_wand
 from mocap.calib.intrinsics import LensFit, fit_lens
 from mocap.calib.lenses import KnownLens
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
+from mocap.calib.targets.extrinsics import calibrate_from_targets
+from mocap.calib.targets.wand import calibrate_from_wand
 from mocap.errors import InputError, located
 from mocap.formats.files import visible_entries
 from mocap.formats.footage import Footage, find_footage, find_stills

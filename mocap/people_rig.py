@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mocap.calib.calibration import Calibration
-from mocap.calib.from_people import Distance, calibrate_from_people
+from mocap.calib.people.extrinsics import Distance, calibrate_from_people
 from mocap.calibrate import find_intrinsics
 from mocap.camera import Camera, Rig
 from mocap.corrections import without_moves

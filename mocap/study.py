@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mocap.arrays import spread
-from mocap.calib.matching import MATCHED, Reference, Sample
+from mocap.calib.people.matching import MATCHED, Reference, Sample
 from mocap.camera import Camera, Rig
 from mocap.check import diagnosis
 from mocap.check.findings import Diagnosis, Finding

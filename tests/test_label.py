@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mocap import InputError
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
 from mocap.formats.calibration_toml import save_lenses
 from mocap.formats.intrinsics import read_lenses
 from mocap.formats.targets_csv import read_targets, write_targets

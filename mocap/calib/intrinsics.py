@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from mocap.arrays import median, spread
-from mocap.calib.board import Board, View, observe
+from mocap.calib.board.pattern import Board, View, observe
 from mocap.calib.bundle import POSE, SHAPES, Fit, Freedom, Model, Observations, adjust, linearise
 from mocap.calib.calibration import rms
-from mocap.calib.resect import board_poses
+from mocap.calib.pnp import board_poses
 from mocap.errors import InputError
 from mocap.lens import LENS_PARAMETERS, Lens
 

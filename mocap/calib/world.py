@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.calib.board import Board
+from mocap.calib.board.pattern import Board
 from mocap.calib.bundle import Model
 from mocap.calib.calibration import rms
+from mocap.calib.pnp import is_collinear
 from mocap.calib.points import intersect
-from mocap.calib.resect import is_collinear
-from mocap.calib.target_poses import LEFT_HANDED, UNDERGROUND
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
+from mocap.calib.targets.initial_poses import LEFT_HANDED, UNDERGROUND
 from mocap.errors import InputError
 from mocap.rotations import cross, rigid_fit
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mocap.arrays import median, run_starts, spread
-from mocap.calib.matching import GATE_M, MATCHED, Rays, Reference
+from mocap.calib.people.matching import GATE_M, MATCHED, Rays, Reference
 
 FURTHEST_S = 30.0
 LEAST_FRAMES = 0.3  # Smaller offsets are no fault.

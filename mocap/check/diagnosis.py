@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from mocap.calib.matching import MATCHED, Reference
+from mocap.calib.people.matching import MATCHED, Reference
 from mocap.check import clock
 from mocap.check.examine import Examination
 from mocap.check.findings import CameraHealth, Checkup, Finding, describe, suspicion, turned_pair, unexplained

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from mocap.arrays import median
-from mocap.calib.matching import MATCHED, Rays, Reference, Sample, significance
-from mocap.calib.placing import adjusted
+from mocap.calib.people.matching import MATCHED, Rays, Reference, Sample, significance
+from mocap.calib.people.placing import adjusted
 from mocap.camera import Camera
 from mocap.check import clock
 from mocap.check.mixups import best_mixup, rays_under

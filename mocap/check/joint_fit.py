@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap.arrays import median, spread
-from mocap.calib.matching import GATE_M, MATCHED, Reference, Sample
+from mocap.calib.people.matching import GATE_M, MATCHED, Reference, Sample
 from mocap.detections import MAX_DETECTIONS
 from mocap.recording import Scene
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mocap.arrays import median
-from mocap.calib.matching import GATE_M, MATCHED, Rays, Reference, Sample
+from mocap.calib.people.matching import GATE_M, MATCHED, Rays, Reference, Sample
 from mocap.camera import Camera
 from mocap.check.moves import turn_deg
 from mocap.corrections import Correction

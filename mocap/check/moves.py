@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap.arrays import median, run_starts
-from mocap.calib.matching import MATCHED, Reference, Sample, significance
-from mocap.calib.placing import adjusted, placed, simplest, turned_on_the_spot
+from mocap.calib.people.matching import MATCHED, Reference, Sample, significance
+from mocap.calib.people.placing import adjusted, placed, simplest, turned_on_the_spot
 from mocap.camera import Camera
 from mocap.corrections import Move
 from mocap.rotations import rodrigues_from_matrix

@@ -13,8 +13,8 @@ from functools import cached_property
 import numpy as np
 
 from mocap.arrays import median
-from mocap.calib.matching import MATCHED, Reference, Sample
-from mocap.calib.placing import adjusted, turned_on_the_spot
+from mocap.calib.people.matching import MATCHED, Reference, Sample
+from mocap.calib.people.placing import adjusted, turned_on_the_spot
 from mocap.camera import Camera
 from mocap.check import clock
 from mocap.check.examine import Examination

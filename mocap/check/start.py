@@ -7,7 +7,7 @@ from itertools import combinations, islice, permutations, product
 import numpy as np
 
 from mocap.arrays import median, spread
-from mocap.calib.matching import Reference, Sample
+from mocap.calib.people.matching import Reference, Sample
 from mocap.check import clock
 from mocap.check.mixups import best_mixup, other_images, other_owners, rays_under
 from mocap.check.sync import solve_offsets_s

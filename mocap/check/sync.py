@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mocap.calib.matching import Reference, Sample
+from mocap.calib.people.matching import Reference, Sample
 from mocap.check import clock
 from mocap.recording import Scene
 

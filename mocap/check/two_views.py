@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mocap.arrays import median
-from mocap.calib.matching import GATE_M, Reference, Sample
+from mocap.calib.people.matching import GATE_M, Reference, Sample
 from mocap.check.joint_fit import judged_instants
 from mocap.corrections import Move
 from mocap.recording import Scene

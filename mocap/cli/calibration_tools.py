@@ -26,7 +26,7 @@ def board(
     mirrored: Annotated[bool, typer.Option("--mirrored", help="The back of a two-sided board.")] = False,
 ) -> None:
     """Write a calibration board to print at true scale."""
-    from mocap.calib.board import Board
+    from mocap.calib.board.pattern import Board
     from mocap.formats.provenance import recording_result
     from mocap.view.board_print import save_board
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.calib.targets import Point, Targets
+from mocap.calib.targets.clicks import Point, Targets
 from mocap.errors import InputError
 from mocap.formats.files import reading, replacing
 from mocap.formats.tables import Block, length_column, open_table

@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 
 from mocap.calib.lenses import KnownLens
-from mocap.calib.resect import GROSS_RAD, is_collinear, resect
-from mocap.calib.target_poses import LEAST_TARGETS, guess_lens
-from mocap.calib.targets import Point, Targets
+from mocap.calib.pnp import GROSS_RAD, is_collinear, resect
+from mocap.calib.targets.clicks import Point, Targets
+from mocap.calib.targets.initial_poses import LEAST_TARGETS, guess_lens
 from mocap.calibrate import spelled_as
 from mocap.errors import InputError
 from mocap.formats.files import keeping_old

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mocap.calib.board import Board, View
+from mocap.calib.board.pattern import Board, View
 from mocap.camera import Camera
 from mocap.rotations import matrix_from_rodrigues
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
 from mocap.camera import Rig
 
 

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 
-from mocap.calib.board import Board
-from mocap.calib.charuco import marker_bits
+from mocap.calib.board.charuco import marker_bits
+from mocap.calib.board.pattern import Board
 from mocap.formats.files import check_picture_suffix, replacing
 
 _PAPERS_M = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mocap import Board, Camera, InputError, Lens
-from mocap.calib.board import View
+from mocap.calib.board.pattern import View
 from mocap.calib.intrinsics import MAX_VIEWS, fit_lens
 from mocap.simulate.boards import board_views, waved_corners
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mocap import InputError
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
 from mocap.formats.intrinsics import read_lenses
 from mocap.formats.targets_csv import read_targets, write_targets
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 import mocap
-from mocap.calib.board import View
+from mocap.calib.board.pattern import View
 from mocap.calib.bundle import Fit, Freedom, Model, Observations, adjust
 from mocap.calib.calibration import rms
 from mocap.calib.intrinsics import fit_lens

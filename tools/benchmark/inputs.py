@@ -7,7 +7,7 @@ import numpy as np
 
 import mocap
 from mocap.calib.calibration import Calibration, rms
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
 from mocap.formats import openpose
 from mocap.formats.calibration_toml import save_lenses
 from mocap.formats.targets_csv import write_targets

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from mocap import InputError
-from mocap.calib.from_targets import calibrate_from_targets
-from mocap.calib.symmetry import relabellings
+from mocap.calib.targets.extrinsics import calibrate_from_targets
+from mocap.calib.targets.symmetry import relabellings
 from mocap.simulate.targets import click_targets
-from tests.calib.test_from_targets import LENSES, RIG, error_mm
+from tests.calib.targets.test_extrinsics import LENSES, RIG, error_mm
 
 GRID = np.array([(0.4 * x - 1, 0.4 * y - 0.6, 0) for y in range(4) for x in range(6)])
 BOX = np.array(list(product((-1, 1), (-0.7, 0.7), (0, 1.0))))

@@ -8,13 +8,13 @@ import numpy as np
 from mocap.arrays import median
 from mocap.calib.bundle import Fit, Freedom, Model, Observations, adjust, linearise
 from mocap.calib.calibration import Calibration, rms
-from mocap.calib.click_noise import CLICK_PX, CLICK_WEIGHT, ClickNoise
-from mocap.calib.click_order import judge_order
 from mocap.calib.lenses import KnownLens, refined_if_clearly_better
+from mocap.calib.pnp import GROSS_RAD
 from mocap.calib.points import intersect
-from mocap.calib.resect import GROSS_RAD
-from mocap.calib.target_poses import ADD_TARGETS, LEAST_TARGETS, first_poses, guess_lens, solvable
-from mocap.calib.targets import Targets
+from mocap.calib.targets.click_noise import CLICK_PX, CLICK_WEIGHT, ClickNoise
+from mocap.calib.targets.click_order import judge_order
+from mocap.calib.targets.clicks import Targets
+from mocap.calib.targets.initial_poses import ADD_TARGETS, LEAST_TARGETS, first_poses, guess_lens, solvable
 from mocap.calib.uncertainty import assess
 from mocap.errors import InputError
 from mocap.lens import LENS_PARAMETERS

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from mocap.calib.board import Board, View
+from mocap.calib.board.pattern import Board, View
 
 _SEARCH_PX = 1000  # The long side at which the board is sought first.
 _STOP = (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_COUNT, 30, 0.005)

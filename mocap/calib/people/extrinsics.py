@@ -10,11 +10,11 @@ from mocap.anatomy import rulers
 from mocap.arrays import spread
 from mocap.calib.bundle import Model, linearise
 from mocap.calib.calibration import Calibration
-from mocap.calib.joints import TooFewJoints, adjust_to_people
-from mocap.calib.matching import GATE_M, MATCHED, Reference, Sample
-from mocap.calib.pairing import relative_pose
-from mocap.calib.placing import placed
-from mocap.calib.standing import tallest_m, under_feet
+from mocap.calib.people.joint_bundle import TooFewJoints, adjust_to_people
+from mocap.calib.people.matching import GATE_M, MATCHED, Reference, Sample
+from mocap.calib.people.placing import placed
+from mocap.calib.people.relative_pose import relative_pose
+from mocap.calib.people.scale_and_floor import tallest_m, under_feet
 from mocap.calib.uncertainty import assess
 from mocap.calib.world import World
 from mocap.camera import Camera, Rig

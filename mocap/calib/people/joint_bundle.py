@@ -6,7 +6,7 @@ import numpy as np
 
 from mocap.arrays import distinct, median, spread
 from mocap.calib.bundle import Fit, Freedom, Model, Observations, adjust
-from mocap.calib.matching import GATE_M, MATCHED, Reference, Sample
+from mocap.calib.people.matching import GATE_M, MATCHED, Reference, Sample
 from mocap.camera import Rig
 from mocap.errors import InputError
 from mocap.recording import Scene

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
 from mocap.evaluate.alignment import similarity
 from mocap.formats.calibration_toml import save_lenses
 from mocap.formats.targets_csv import write_targets

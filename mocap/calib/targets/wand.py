@@ -11,10 +11,10 @@ from mocap.arrays import median
 from mocap.calib.bundle import Fit, Model, Observations, adjust, linearise
 from mocap.calib.calibration import Calibration
 from mocap.calib.lenses import KnownLens
+from mocap.calib.pnp import GROSS_RAD
 from mocap.calib.points import intersect
-from mocap.calib.resect import GROSS_RAD
-from mocap.calib.target_poses import first_poses, solvable
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
+from mocap.calib.targets.initial_poses import first_poses, solvable
 from mocap.calib.uncertainty import assess
 from mocap.calib.world import upright
 from mocap.errors import InputError

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.calib.from_targets import calibrate_from_targets
 from mocap.calib.lenses import KnownLens
+from mocap.calib.targets.extrinsics import calibrate_from_targets
 from mocap.lens import Lens
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.targets import simulate_targets
 from mocap.view.wording import headline
-from tests.calib.test_from_targets import LENSES, RIG, retyped
+from tests.calib.targets.test_extrinsics import LENSES, RIG, retyped
 
 
 def test_a_sloppy_camera_is_named_with_an_error_bar_of_its_own():

@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from mocap.arrays import spread
-from mocap.calib.board import Board, View
+from mocap.calib.board.pattern import Board, View
 from mocap.calib.bundle import Model
-from mocap.calib.resect import board_poses
+from mocap.calib.pnp import board_poses
 from mocap.errors import InputError
 from mocap.lens import Lens
 from mocap.rotations import rigid_fit

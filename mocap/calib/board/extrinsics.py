@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from mocap.calib import world
-from mocap.calib.board import Board, View, observe
-from mocap.calib.board_poses import first_poses
+from mocap.calib.board.initial_poses import first_poses
+from mocap.calib.board.pattern import Board, View, observe
 from mocap.calib.bundle import SHAPES, Fit, Freedom, Model, Observations, adjust
 from mocap.calib.calibration import Calibration, rms
 from mocap.calib.intrinsics import FISHEYE_MODELS, MODELS, LensFit, lens_freedom
 from mocap.calib.lenses import KnownLens, refined_if_clearly_better
 from mocap.calib.points import intersect
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
 from mocap.calib.uncertainty import assess
 from mocap.errors import InputError
 from mocap.rotations import rigid_fit

@@ -10,8 +10,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from mocap.calib.board import DICTIONARIES, Board, View
-from mocap.calib.chessboard import sharpen
+from mocap.calib.board.chessboard import sharpen
+from mocap.calib.board.pattern import DICTIONARIES, Board, View
 
 _AGREEMENT = 0.3  # Of a square's side.
 _MOST = 0.75  # Of neighbouring markers must agree. Some do by chance on a board of another size.

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from mocap.arrays import median, spread
-from mocap.calib.matching import GATE_M, Reference, Sample
-from mocap.calib.resect import refine_pose
+from mocap.calib.people.matching import GATE_M, Reference, Sample
+from mocap.calib.pnp import refine_pose
 from mocap.camera import Camera
 from mocap.rotations import matrix_from_rodrigues, rigid_fit
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap.calib.bundle import POSE, Fit, Model, Observations, linearise
-from mocap.calib.resect import GROSS_RAD, is_collinear
-from mocap.calib.symmetry import relabellings
-from mocap.calib.target_poses import LEAST_TARGETS, is_underground
-from mocap.calib.targets import Targets
+from mocap.calib.pnp import GROSS_RAD, is_collinear
+from mocap.calib.targets.clicks import Targets
+from mocap.calib.targets.initial_poses import LEAST_TARGETS, is_underground
+from mocap.calib.targets.symmetry import relabellings
 from mocap.errors import InputError
 from mocap.rotations import cross, matrix_from_rodrigues, rigid_fit
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from mocap.calib.bundle import Fit, Freedom, Model, Observations, adjust
+from mocap.calib.pnp import GROSS_RAD, Pose, is_collinear, resect
 from mocap.calib.points import intersect
-from mocap.calib.resect import GROSS_RAD, Pose, is_collinear, resect
 from mocap.errors import InputError
 from mocap.lens import Lens
 

@@ -5,9 +5,9 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.calib.from_targets import calibrate_from_targets
 from mocap.calib.lenses import KnownLens
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
+from mocap.calib.targets.extrinsics import calibrate_from_targets
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.targets import simulate_targets
 

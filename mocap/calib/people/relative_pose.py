@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mocap.arrays import run_starts, spread
-from mocap.calib.matching import Sample
+from mocap.calib.people.matching import Sample
 from mocap.camera import Camera
 from mocap.recording import Scene
 

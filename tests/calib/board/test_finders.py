@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from mocap import Board
-from mocap.calib.charuco import CharucoFinder
-from mocap.calib.chessboard import ChessboardFinder
+from mocap.calib.board.charuco import CharucoFinder
+from mocap.calib.board.chessboard import ChessboardFinder
 from mocap.view.board_print import save_board
 
 CHARUCO = Board.parse("charuco:5x6:30mm:22mm:4x4_50")

@@ -1,0 +1,1 @@
+"""Extrinsics from a chessboard or ChArUco board that is waved before the cameras."""
