@@ -32,7 +32,7 @@ def median(values: np.ndarray) -> float:
 
 
 def pair_within(distances: np.ndarray, limit: float) -> list[tuple[int, int]]:
-    """Pair rows with columns one to one, closer than `limit`, at the least total distance."""
+    """Pair rows with columns one to one, closer than `limit`, at the least total distance (linear assignment)."""
     from scipy.optimize import linear_sum_assignment  # Slow to import, and the online method needs none.
 
     near = distances < limit

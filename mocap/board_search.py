@@ -9,8 +9,8 @@ from itertools import count
 import numpy as np
 
 from mocap.arrays import spread
-from mocap.calib.board.charuco import CharucoFinder
-from mocap.calib.board.chessboard import ChessboardFinder
+from mocap.calib.board.charuco import CharucoDetector
+from mocap.calib.board.chessboard import ChessboardDetector
 from mocap.calib.board.pattern import Board, View
 from mocap.cores import cores
 from mocap.errors import InputError
@@ -136,8 +136,8 @@ def _found(source: Footage, searched: list[_Searched]) -> Found:
     return Found(next(iter(sizes)), len(searched), [view for *_, view in searched if view])
 
 
-def _finder(board: Board) -> CharucoFinder | ChessboardFinder:
-    return CharucoFinder(board) if board.dictionary else ChessboardFinder(board)
+def _finder(board: Board) -> CharucoDetector | ChessboardDetector:
+    return CharucoDetector(board) if board.dictionary else ChessboardDetector(board)
 
 
 def _require_this_board(

@@ -1,4 +1,4 @@
-"""From a lab's files to lenses and rigs."""
+"""Reads the files of a calibration, and hands them to the methods in `mocap.calib`."""
 
 import re
 import shlex
@@ -12,8 +12,7 @@ from mocap.board_search import Found, find_boards, finding_boards, own_frames, s
 from mocap.calib.board.extrinsics import calibrate_from_board
 from mocap.calib.board.pattern import Board
 from mocap.calib.calibration import Calibration
-from mocap.calib.intrinsics import LensFit, fit_lens
-from mocap.calib.lenses import KnownLens
+from mocap.calib.intrinsics import KnownLens, LensFit, fit_lens
 from mocap.calib.targets.clicks import Targets
 from mocap.calib.targets.extrinsics import calibrate_from_targets
 from mocap.calib.targets.wand import calibrate_from_wand
@@ -26,7 +25,8 @@ from mocap.formats.targets_csv import read_targets
 from mocap.infer.image_size import alike, same_shape
 from mocap.progress import Progress
 
-_FLOOR_FOLDER, _FLOOR_FRAME = "floor", -(10**9)
+_FLOOR_FOLDER = "floor"
+_FLOOR_FRAME = -(10**9)  # The frame number that its pictures get: no footage has it.
 _LENS_FOLDER = "intrinsics"
 _BOARD_FOLDERS = re.compile("intrinsic|board|chess|checker|charuco|lens|calib", re.IGNORECASE)  # As people name them.
 
@@ -70,14 +70,12 @@ def calibrate_targets(
             raise InputError(f"{path}: a wand needs the lenses. {remedy}")
         elif size_px:
             lenses[name] = size_px
-        elif unused:
-            raise InputError(f"{path}: there is no {INTRINSICS_NAME} beside it. {unused}")
         else:
-            raise InputError(
-                f"{path}: there is no {INTRINSICS_NAME} beside it. "
+            remedy = unused or (
                 "Run `mocap intrinsics`, or give --board or --intrinsics. "
                 f"To estimate focal lengths from the targets, give --image-size or add target_images/{name}.png."
             )
+            raise InputError(f"{path}: there is no {INTRINSICS_NAME} beside it. {remedy}")
     with located(path):
         try:
             if wand_m is None:
@@ -88,12 +86,9 @@ def calibrate_targets(
             if unused:
                 raise InputError(f"{error} {unused}") from error
             raise
-    unclicked = sorted(known.keys() - set(targets.cameras))
-    return replace(
-        calibration,
-        notes=[*calibration.notes, *(f"Camera {name} has no clicks, and is left out." for name in unclicked)],
-        warnings=[*[f"The lenses are guessed from the targets. {unused}"] * bool(unused), *calibration.warnings],
-    )
+    unclicked = [f"Camera {name} has no clicks, and is left out." for name in sorted(known.keys() - targets.cameras)]
+    guessed = [f"The lenses are guessed from the targets. {unused}"] if unused else []
+    return replace(calibration, notes=[*calibration.notes, *unclicked], warnings=[*guessed, *calibration.warnings])
 
 
 def _unused_boards(home: Path, cameras: Sequence[str]) -> str:
@@ -107,11 +102,9 @@ def _unused_boards(home: Path, cameras: Sequence[str]) -> str:
         if folder != home and (folder / INTRINSICS_NAME).is_file():
             return f"The lenses in {folder} were not used: give --intrinsics {_quoted(folder / INTRINSICS_NAME)}."
         with suppress(InputError):  # A folder without pictures.
-            footage = find_footage(folder)
+            series = {name.casefold() for name, each in find_footage(folder).items() if len(each.paths) > 1}
             # Right beside the targets, a camera's video or single picture shows the targets.
-            if folder != home or any(
-                len(each.paths) > 1 and name.casefold() in wanted for name, each in footage.items()
-            ):
+            if folder != home or series & wanted:
                 command = f"mocap intrinsics {_quoted(folder)} --board SPEC --output {_quoted(home / INTRINSICS_NAME)}"
                 remedy = "give --board SPEC" if folder == home / _LENS_FOLDER else f"first run `{command}`"
                 return (
@@ -143,9 +136,7 @@ def calibrate_board(
     known = read_lenses(source) if source else {}
     clicks = spelled_as(read_targets(targets), list(footage)) if targets else None
     if not footage:
-        raise InputError(
-            f"{folder}: holds only {_FLOOR_FOLDER}/. Add each camera's images or video of the waved board."
-        )
+        raise InputError(f"{folder}: holds only {_FLOOR_FOLDER}/. Add each camera's footage of the waved board.")
     with located(folder):
         frames = shared_frames(footage, floor)
     found = find_boards(board, footage, frames, progress)
@@ -159,18 +150,16 @@ def calibrate_board(
         for name, each in find_boards(board, stills, {name: {0: floor} for name in stills}).items():
             found[name].views.extend(each.views)
     with located(folder):
-        calibration = calibrate_from_board(
-            board, {name: each.views for name, each in found.items()}, lenses, clicks or floor
-        )
+        views = {name: each.views for name, each in found.items()}
+        calibration = calibrate_from_board(board, views, lenses, clicks or floor)
     note = f"The lenses are those of {source}." if source else "The lenses are from this footage too."
     return replace(calibration, notes=[note, *calibration.notes])
 
 
 def find_intrinsics(folder: Path) -> Path | None:
     """In the folder of a waved board, or in the environment that holds it."""
-    return next(
-        (path for place in (folder, folder.resolve().parent) if (path := place / INTRINSICS_NAME).is_file()), None
-    )
+    paths = folder / INTRINSICS_NAME, folder.resolve().parent / INTRINSICS_NAME
+    return next(filter(Path.is_file, paths), None)
 
 
 def _board(board: Board | str) -> Board:
@@ -190,9 +179,8 @@ def _size_of(still: Footage) -> tuple[int, int]:
 def spelled_as(targets: Targets, cameras: list[str]) -> Targets:
     """With its cameras' names in the letter case of these."""
     spellings = {name.casefold(): name for name in reversed(cameras)}
-    return replace(
-        targets, clicks_px={(spellings.get(c.casefold(), c), t): pixel for (c, t), pixel in targets.clicks_px.items()}
-    )
+    clicks_px = {(spellings.get(c.casefold(), c), t): pixel for (c, t), pixel in targets.clicks_px.items()}
+    return replace(targets, clicks_px=clicks_px)
 
 
 def _lens_for(name: str, known: Mapping[str, KnownLens], source: Path, size_px: tuple[int, int] | None) -> KnownLens:

@@ -16,7 +16,8 @@ from mocap.formats.intrinsics import read_lenses
 from mocap.formats.scene_folder import INTRINSICS_NAME
 from mocap.scene import read_scene, read_with_rig
 
-_HEIGHTS_M, _DISTANCES_M = (0.4, 2.6), (0.01, 500.0)
+_HEIGHTS_M = 0.4, 2.6  # The range that is accepted; outside it, the unit is probably wrong.
+_DISTANCES_M = 0.01, 500.0  # The same.
 
 
 def calibrate_people(
@@ -31,7 +32,7 @@ def calibrate_people(
     """The rig from the people in a scene. The scale is the tallest one's height, or two cameras' distance in metres.
 
     The lenses are those of `intrinsics`, by default the scene's or its environment's. A rough `calibration` is
-    sharpened instead, and needs neither lenses nor a scale.
+    refined instead, and needs neither lenses nor a scale.
     """
     folder, scale = Path(folder), _scale(height_m, distance, needed=not calibration)
     if calibration and intrinsics:
@@ -56,7 +57,7 @@ def calibrate_people(
 
 def _scale(height_m: float | None, distance: tuple[str, str, float] | None, needed: bool) -> float | Distance | None:
     given = (height_m is not None) + (distance is not None)
-    if given > 1 or given < needed:
+    if given > 1 or (needed and not given):
         raise InputError("give one scale: the tallest person's --height 1.75m, or --distance cam0,cam1,3.2m.")
     if height_m is not None and not _HEIGHTS_M[0] <= height_m <= _HEIGHTS_M[1]:
         raise InputError(f"nobody is {height_m:g} m tall. Check the height's unit.")

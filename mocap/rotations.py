@@ -3,18 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+Rigid = tuple[np.ndarray, np.ndarray]  # A rotation and a translation: x_new = rotation @ x + translation.
+
 _IDENTITY = np.eye(3)
-_SKEW_AXES, _SKEW_SIGNS = np.array([[0, 2, 1], [2, 0, 0], [1, 0, 0]]), np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
-
-
-def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """np.cross along the last axis, without its overhead."""
-    x, y, z, u, v, w = a[..., 0], a[..., 1], a[..., 2], b[..., 0], b[..., 1], b[..., 2]
-    return np.stack([y * w - z * v, z * u - x * w, x * v - y * u], -1)
+_SKEW_AXES = np.array([[0, 2, 1], [2, 0, 0], [1, 0, 0]])  # With the signs, a vector's cross-product matrix.
+_SKEW_SIGNS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
 
 
 def matrix_from_rodrigues(vector: ArrayLike) -> np.ndarray:
-    """(..., 3) to (..., 3, 3)."""
+    """Rotation vectors (..., 3) to matrices (..., 3, 3), by Rodrigues' formula."""
     vector = np.asarray(vector, float)
     angle = np.linalg.norm(vector, axis=-1)[..., None, None]
     skew, half = vector[..., _SKEW_AXES] * _SKEW_SIGNS, np.maximum(angle / 2, 1e-100)
@@ -31,8 +28,8 @@ def rodrigues_from_matrix(rotation: np.ndarray) -> np.ndarray:
     return 2 * axis / np.sinc(np.arctan2(np.linalg.norm(axis), cosine) / np.pi)
 
 
-def rigid_fit(source: np.ndarray, goal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rotation and translation that carry points (..., point, 3) closest to others (Kabsch)."""
+def rigid_fit(source: np.ndarray, goal: np.ndarray) -> Rigid:
+    """The Kabsch algorithm: least squared distance of points (..., point, 3) from others. Not unique if collinear."""
     source_mean, goal_mean = source.mean(-2, keepdims=True), goal.mean(-2, keepdims=True)
     left, _, right = np.linalg.svd((goal - goal_mean).mT @ (source - source_mean))
     left[..., 2] *= np.linalg.det(left @ right)[..., None]

@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mocap.calib.intrinsics import LensFit
-from mocap.calib.lenses import KnownLens
+from mocap.calib.intrinsics import KnownLens, LensFit
 from mocap.errors import InputError
 from mocap.formats.calibration import read_calibration
 from mocap.formats.calibration_toml import save_lenses

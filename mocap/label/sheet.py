@@ -9,10 +9,10 @@ import cv2
 import msgspec
 import numpy as np
 
-from mocap.calib.lenses import KnownLens
-from mocap.calib.pnp import GROSS_RAD, is_collinear, resect
+from mocap.calib.intrinsics import KnownLens
+from mocap.calib.pnp import OUTLIER_RAD, is_collinear, solve_pnp
 from mocap.calib.targets.clicks import Point, Targets
-from mocap.calib.targets.initial_poses import LEAST_TARGETS, guess_lens
+from mocap.calib.targets.initial_poses import MIN_TARGETS, guess_lens
 from mocap.calibrate import spelled_as
 from mocap.errors import InputError
 from mocap.formats.files import keeping_old
@@ -107,19 +107,19 @@ class Sheet:
             np.array([measured_m[t] for t in used]).reshape(-1, 3),
             np.array([clicks_px[t] for t in used]),
         )
-        if len(used) >= LEAST_TARGETS and not is_collinear(points_m):
+        if len(used) >= MIN_TARGETS and not is_collinear(points_m):
             with suppress(InputError):  # Too few for a focal length, as yet.
                 lens = (
                     self._lenses[name].lens
                     if name in self._lenses
                     else guess_lens(name, self.sizes_px[name], points_m, pixels)
                 )
-                for pose in resect(lens, points_m, pixels)[:1]:
+                for pose in solve_pnp(lens, points_m, pixels)[:1]:
                     predicted = lens.project(np.array(list(measured_m.values())) @ pose.rotation.T + pose.translation_m)
                     shown = [(t, p) for t, p in zip(measured_m, predicted.tolist(), strict=True) if np.isfinite(p[0])]
                     return {
                         "predicted": shown,
-                        "wrong_px": GROSS_RAD / 2 * lens.focal_px,
+                        "wrong_px": OUTLIER_RAD / 2 * lens.focal_px,
                         "guessed": name not in self._lenses,
                     }
         return {"predicted": [], "wrong_px": None, "guessed": name not in self._lenses}

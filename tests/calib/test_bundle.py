@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import least_squares
 
 from mocap import Lens
-from mocap.calib.bundle import Freedom, Model, Observations, adjust, linearise
+from mocap.calib.bundle import BundleModel, FreeParameters, Observations, adjust, linearise
 from mocap.rotations import matrix_from_rodrigues, rigid_fit, rodrigues_from_matrix
 from mocap.simulate.rig import ring_rig
 from tests.test_lens import MATRIX, POINTS, TERMS
@@ -33,7 +33,7 @@ def test_finds_scipys_minimum():
     points_m = rng.uniform(-1, 1, (12, 3))
     pixels = rig.project(points_m) + rng.normal(0, 2, (3, 12, 2))
     seen = Observations.of_points(np.repeat(np.arange(3), 12), np.tile(np.arange(12), 3), pixels.reshape(-1, 2))
-    model = Model.of_points(
+    model = BundleModel.of_points(
         tuple(c.lens for c in rig),
         np.array([c.rotation for c in rig]),
         np.array([c.translation_m for c in rig]),
@@ -58,7 +58,7 @@ def test_finds_scipys_minimum():
         translations_m=model.translations_m + 0.3,
         rotations=matrix_from_rodrigues([0.1, 0, 0.05]) @ model.rotations,
     )
-    fit = adjust(start, seen, Freedom.of_poses(np.ones(3, bool), np.arange(12) >= 4))
+    fit = adjust(start, seen, FreeParameters.of_poses(np.ones(3, bool), np.arange(12) >= 4))
     assert fit.cost_px2 == pytest.approx(2 * least_squares(residuals, np.zeros(42)).cost, rel=1e-5)
 
 

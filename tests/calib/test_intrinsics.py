@@ -58,7 +58,7 @@ def test_bad_corners_and_poor_views_are_dropped_and_a_bow_is_modelled():
     scraps = [View(90, np.arange(3), views[0].pixels[:3]), View(91, np.arange(9), views[0].pixels[:9])]
     fit = fit_lens(BOARD, views + scraps, SIZE)
     assert (fit.figures()["dropped_corners"], len(fit.views)) == (2, 15)
-    assert fit.fit.model.shape_m == pytest.approx([0.003, 0], abs=1e-4)
+    assert fit.fit.model.bow_m == pytest.approx([0.003, 0], abs=1e-4)
     assert fit.rms_px < 0.3
 
 
@@ -73,8 +73,8 @@ def test_the_held_out_error_is_that_of_real_refits():
     result = fit_lens(BOARD, views_of(MILD, 8), SIZE)
     fit, squares = result.fit, 0
     for body in range(8):
-        others = adjust(fit.model, fit.seen[fit.seen.body != body], fit.freedom).model
-        pose_only = replace(fit.freedom, lenses=fit.freedom.lenses & False, shapes=fit.freedom.shapes & False)
+        others = adjust(fit.model, fit.seen[fit.seen.body != body], fit.free).model
+        pose_only = replace(fit.free, lenses=fit.free.lenses & False, bows=fit.free.bows & False)
         squares += adjust(others, fit.seen[fit.seen.body == body], pose_only).cost_px2
     assert result.held_out_px[result.model] == pytest.approx(np.sqrt(squares / len(fit.seen)), rel=0.003)
     assert result.held_out_px[result.model] > 1.01 * result.rms_px

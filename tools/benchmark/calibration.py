@@ -13,10 +13,9 @@ import numpy as np
 
 import mocap
 from mocap.calib.board.pattern import View
-from mocap.calib.bundle import Fit, Freedom, Model, Observations, adjust
+from mocap.calib.bundle import BundleFit, BundleModel, FreeParameters, Observations, adjust
 from mocap.calib.calibration import rms
 from mocap.calib.intrinsics import fit_lens
-from mocap.calib.points import intersect
 from mocap.formats.caliscope import write_caliscope
 from mocap.formats.footage import find_footage, read_image
 from mocap.rotations import matrix_from_rodrigues
@@ -122,7 +121,7 @@ def rigs(data: Path, scratch: Path, peers: Peers) -> Iterator[Row]:
         )
         ours_s, error_px = (
             seconds(partial(_adjusted, rough, seen, True), 3),
-            rms(_adjusted(rough, seen, True).linearised.residuals_px),
+            rms(_adjusted(rough, seen, True).residuals_px),
         )
         peer, verdict = "", f"{1e6 * ours_s / len(seen):.1f} us each"
         if count == 1000:
@@ -154,18 +153,17 @@ def rigs(data: Path, scratch: Path, peers: Peers) -> Iterator[Row]:
     )
 
 
-def _adjusted(rig: mocap.Rig, seen: Observations, cameras_too: bool) -> Fit:
+def _adjusted(rig: mocap.Rig, seen: Observations, cameras_too: bool) -> BundleFit:
     """Like aniposelib's, it frees each camera's pose, focal length and k1."""
-    poses = np.array([camera.rotation for camera in rig]), np.array([camera.translation_m for camera in rig])
-    model = Model.of_points(tuple(camera.lens for camera in rig), *poses, np.zeros((seen.body.max() + 1, 3)))
-    points_m = intersect(model, seen, len(model.positions_m))
-    freedom = Freedom.of_poses((np.arange(len(rig)) > 0) & cameras_too, np.isfinite(points_m[:, 0]))
-    freedom.lenses[:, [0, 4]] = cameras_too
-    return adjust(replace(model, positions_m=np.nan_to_num(points_m)), seen[freedom.bodies[seen.body]], freedom)
+    model = BundleModel.of_rig(rig, np.zeros((seen.body.max() + 1, 3)))
+    points_m = model.triangulate(seen, len(model.positions_m))
+    free = FreeParameters.of_poses((np.arange(len(rig)) > 0) & cameras_too, np.isfinite(points_m[:, 0]))
+    free.lenses[:, [0, 4]] = cameras_too
+    return adjust(replace(model, positions_m=np.nan_to_num(points_m)), seen[free.bodies[seen.body]], free)
 
 
 def _triangulated_px(rig: mocap.Rig, seen: Observations) -> float:
-    return rms(_adjusted(rig, seen, False).linearised.residuals_px)
+    return rms(_adjusted(rig, seen, False).residuals_px)
 
 
 def _given_views(path: Path, camera: str) -> list[View]:
@@ -191,19 +189,19 @@ def _held_out_px(board: mocap.Board, views: Sequence[View], size_px: tuple[int, 
     for fold in range(_FOLDS):
         training = [view for index, view in enumerate(views) if index % _FOLDS != fold]
         ours = fit_lens(board, training, size_px, strict=False).fit.model
-        freedom = Freedom.of_poses(np.zeros(1, bool), whole.freedom.bodies, rigid=True)
+        free = FreeParameters.of_poses(np.zeros(1, bool), whole.free.bodies, rigid=True)
         both = [
             adjust(
-                replace(whole.model, lenses=(lens,), shape_m=shape_m),
+                replace(whole.model, lenses=(lens,), bow_m=bow_m),
                 whole.seen[whole.seen.body % _FOLDS == fold],
-                freedom,
+                free,
             )
-            for lens, shape_m in (
-                (ours.lenses[0], ours.shape_m),
-                (_opencv_lens(board, training, size_px), 0 * ours.shape_m),
+            for lens, bow_m in (
+                (ours.lenses[0], ours.bow_m),
+                (_opencv_lens(board, training, size_px), 0 * ours.bow_m),
             )
         ]
-        residuals_px = np.concatenate([residuals_px, [fit.linearised.residuals_px for fit in both]], 1)
+        residuals_px = np.concatenate([residuals_px, [fit.residuals_px for fit in both]], 1)
     return rms(residuals_px[0]), rms(residuals_px[1])
 
 

@@ -1,26 +1,24 @@
-"""A rig from a board that was waved before its cameras."""
+"""Extrinsics from a waved board: one bundle adjustment of all cameras and board poses, robust at first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from mocap.calib import world
-from mocap.calib.board.initial_poses import first_poses
+from mocap.calib.board.initial_poses import initial_model
 from mocap.calib.board.pattern import Board, View, observe
-from mocap.calib.bundle import SHAPES, Fit, Freedom, Model, Observations, adjust
-from mocap.calib.calibration import Calibration, rms
-from mocap.calib.intrinsics import FISHEYE_MODELS, MODELS, LensFit, lens_freedom
-from mocap.calib.lenses import KnownLens, refined_if_clearly_better
-from mocap.calib.points import intersect
+from mocap.calib.bundle import BOW_TERMS, BundleFit, BundleModel, FreeParameters, Observations, adjust
+from mocap.calib.calibration import CHECK_SYNC, REFINED_NOTE, Calibration, rms
+from mocap.calib.intrinsics import FISHEYE_MODELS, MODELS, KnownLens, LensFit, lens_parameters, refine_lenses
 from mocap.calib.targets.clicks import Targets
 from mocap.calib.uncertainty import assess
 from mocap.errors import InputError
 from mocap.rotations import rigid_fit
 
-_WRONG_RAD, _WRONG_SIGMAS = 0.006, 8.0
-_LEAST_AGREEING = 0.6
-_CHECK = "Check that the cameras are in sync, that none moved, and that the intrinsics are theirs."
+_OUTLIER_RAD = 0.006  # A corner is an outlier if its reprojection error exceeds both this,
+_OUTLIER_SIGMAS = 8.0  # and this many standard deviations.
+_MIN_INLIERS = 0.6  # Share of a camera's corners, below which it is refused.
 _ADD = "Wave the board over more of the space that it shares with other cameras, near and far, and tilt it."
 
 
@@ -41,25 +39,22 @@ def calibrate_from_board(
             "for a lens, run `mocap intrinsics`."
         )
     given = [lenses[name] for name in names]
-    model, agreed, frames = first_poses(board, names, tuple(each.lens for each in given), views)
-    watchers = np.bincount([body for _, body, _ in agreed], minlength=len(frames))
+    model, agreed, frames = initial_model(board, names, tuple(each.lens for each in given), views)
+    camera_counts = np.bincount([body for _, body, _ in agreed], minlength=len(frames))
     # A board that one camera sees tells only of its lens, or of the floor.
-    useful = [
-        (c, body, view)
-        for c, body, view in agreed
-        if watchers[body] > 1 or isinstance(given[c], LensFit) or frames[body] == floor
-    ]
+    refitted = [isinstance(each, LensFit) for each in given]
+    useful = [(c, b, view) for c, b, view in agreed if camera_counts[b] > 1 or refitted[c] or frames[b] == floor]
     seen = observe(board, useful)
-    freedom = _freedom(model, given, useful)
-    focals_px = np.array([lens.focal_px for lens in model.lenses])
-    fit = adjust(model, seen, freedom, _WRONG_RAD / 2 * focals_px.min())
-    good = fit.misses_px < np.maximum(_WRONG_RAD * focals_px[seen.camera], _WRONG_SIGMAS * fit.sigma_px)
-    held = adjust(fit.model, seen[good], freedom)
-    fit = refined_if_clearly_better(held)
-    warnings = _left_out(board, names, views, agreed, seen, good)
-    if thin := [
-        name for name, each in zip(names, given, strict=True) if isinstance(each, LensFit) and each.is_thinly_covered
-    ]:
+    free = _free_parameters(model, given, seen)
+    focals_px = model.focals_px
+    fit = adjust(model, seen, free, _OUTLIER_RAD / 2 * focals_px.min())
+    inliers = fit.errors_px < np.maximum(_OUTLIER_RAD * focals_px[seen.camera], _OUTLIER_SIGMAS * fit.sigma_px)
+    fit = refine_lenses(adjust(fit.model, seen[inliers], free))
+    usable = [sum(view.is_usable(board) for view in views[name]) for name in names]
+    kept_views = np.bincount([camera for camera, _, _ in agreed], minlength=len(names)) / usable
+    kept_corners, corners = (np.bincount(seen.camera, each, len(names)) for each in (inliers, None))
+    warnings = list(_outlier_warnings(names, kept_views * kept_corners / np.maximum(corners, 1)))
+    if thin := [name for name in names if isinstance(each := lenses[name], LensFit) and each.is_thinly_covered]:
         warnings.append(
             f"The board covered little of the picture of {', '.join(thin)}, so the lens is a guess towards the edges. "
             "Run `mocap intrinsics` on close views first."
@@ -68,7 +63,7 @@ def calibrate_from_board(
     if isinstance(floor, Targets):
         placed = world.on_targets(fit.model, names, floor)
     elif floor is None:
-        placed = world.by_itself(fit.model, board, frames)
+        placed = world.on_lying_board(fit.model, board, frames)
     elif floor in frames:
         placed = world.on_board(fit.model, frames.index(floor), "The floor is the board's plane.")
     else:
@@ -78,93 +73,71 @@ def calibrate_from_board(
     model = fit.model.moved(placed.rotation, placed.translation_m)
     fit = fit.with_model(model)
 
-    shared = seen[watchers[seen.body] > 1]
+    shared = seen[camera_counts[seen.body] > 1]
     residuals_px, board_error_mm = _triangulated(board, model, shared)
     covariances = [each.covariance if isinstance(each, KnownLens) else None for each in given]
-    # A view's corners share its errors, above all of timing, so they count as no more than a few.
-    variance_px2 = fit.variance_px2 * _dependence(fit)
+    # A view's corners have correlated errors, above all from timing, so they count as only a few.
+    variance_px2 = fit.variance_px2 * _variance_inflation(fit)
+    uncertainty = assess(fit, variance_px2, covariances, None)
+    checks_mm = {"board": board_error_mm}
+    if placed.target_error_mm is not None:
+        checks_mm["targets"] = placed.target_error_mm
+    notes = [placed.note] if fit.free is free else [placed.note, REFINED_NOTE]
+    warnings += [*placed.warnings, *(world.tilt_warnings(model) if placed.has_floor else ())]
     calibration = Calibration(
-        tuple(names),
-        fit,
-        shared,
-        residuals_px,
-        assess(fit, variance_px2, covariances, None),
-        {"board": board_error_mm} | ({} if placed.target_error_mm is None else {"targets": placed.target_error_mm}),
-        [placed.note]
-        + ["The views clearly improve on the given lenses, so those were refined."]
-        * (fit.freedom.count() > held.freedom.count()),
-        [*warnings, *placed.warnings, *(world.tilt_warnings(model) if placed.has_floor else ())],
-        placed.rejected_targets,
+        tuple(names), fit, shared, residuals_px, uncertainty, checks_mm, notes, warnings, placed.rejected_targets
     )
-    calibration.require_sound(_CHECK, _ADD)
+    calibration.require_sound(CHECK_SYNC, _ADD)
     return calibration
 
 
-def _freedom(model: Model, given: Sequence[KnownLens | LensFit], views: list[tuple[int, int, View]]) -> Freedom:
-    """The first camera holds the world."""
-    freedom = Freedom.of_poses(
-        np.arange(len(given)) > 0, np.isin(np.arange(len(model.positions_m)), [body for _, body, _ in views]), True
-    )
-    stiffness, anchors = np.zeros((2, *freedom.lenses.shape))
+def _free_parameters(model: BundleModel, given: Sequence[KnownLens | LensFit], seen: Observations) -> FreeParameters:
+    """The first camera is held, to fix the gauge."""
+    bodies = np.isin(np.arange(len(model.positions_m)), seen.body)
+    free = FreeParameters.of_poses(np.arange(len(given)) > 0, bodies, rigid=True)
+    weights, means = np.zeros((2, *free.lenses.shape))
     for camera, each in enumerate(given):
         if isinstance(each, LensFit):
-            freedom.lenses[camera], stiffness[camera], anchors[camera] = lens_freedom(
-                each.lens, (MODELS | FISHEYE_MODELS)[each.model], 1.0
-            )
-    return replace(freedom, shapes=np.ones(SHAPES, bool), stiffness=stiffness, anchors=anchors)
+            terms = (MODELS | FISHEYE_MODELS)[each.model]
+            free.lenses[camera], weights[camera], means[camera] = lens_parameters(each.lens, terms, 1.0)
+    return replace(free, bows=np.ones(BOW_TERMS, bool), prior_weights=weights, prior_means=means)
 
 
-def _left_out(
-    board: Board,
-    names: Sequence[str],
-    views: Mapping[str, Sequence[View]],
-    agreed: list[tuple[int, int, View]],
-    seen: Observations,
-    good: np.ndarray,
-) -> list[str]:
-    """Warns of cameras that had much dropped, and refuses one that had most."""
-    warnings = []
-    for camera, (name, rows) in enumerate(zip(names, seen.by_camera(len(names)), strict=True)):
-        usable = sum(view.is_usable(board) for view in views[name])
-        share = sum(each[0] == camera for each in agreed) / usable * good[rows].sum() / max(rows.stop - rows.start, 1)
-        if share < _LEAST_AGREEING:
-            raise InputError(f"only {share:.0%} of the corners of camera {name} agree with the other cameras. {_CHECK}")
+def _outlier_warnings(names: Sequence[str], inlier_shares: np.ndarray) -> Iterator[str]:
+    """Warns of cameras with many outliers, and refuses one that has too few inliers."""
+    for name, share in zip(names, inlier_shares, strict=True):
+        corners = f"of the corners of camera {name}"
+        if share < _MIN_INLIERS:
+            raise InputError(f"only {share:.0%} {corners} agree with the other cameras. {CHECK_SYNC}")
         if share < 0.9:
-            warnings.append(
-                f"{1 - share:.0%} of the corners of camera {name} disagree with the other cameras, and were not "
-                f"used. {_CHECK}"
-            )
-    return warnings
+            yield f"{1 - share:.0%} {corners} disagree with the other cameras, and were not used. {CHECK_SYNC}"
 
 
-def _triangulated(board: Board, model: Model, seen: Observations) -> tuple[np.ndarray, float]:
-    """Each corner triangulated by itself, as any point will be: its residuals, and the RMS miss of a true board."""
+def _triangulated(board: Board, model: BundleModel, seen: Observations) -> tuple[np.ndarray, float]:
+    """Each corner triangulated alone, as any point will be: the residuals, and the RMS mm from a rigid board."""
     corner = np.linalg.norm(seen.on_body_m[:, None, :2] - board.corners_m[:, :2], axis=-1).argmin(1)
     keys, point, views = np.unique(seen.body * len(board.corners_m) + corner, return_inverse=True, return_counts=True)
     order = np.lexsort((point, seen.camera))
     points = Observations.of_points(seen.camera[order], point[order], seen.pixels[order])
     start_m = np.empty((len(keys), 3))
     start_m[point] = model.points_m(seen)
-    free = (views > 1) & np.isfinite(intersect(model, points, len(keys))[:, 0])
-    fit = adjust(
-        Model.of_points(model.lenses, model.rotations, model.translations_m, start_m),
-        points,
-        Freedom.of_poses(np.zeros(len(model.lenses), bool), free),
-    )
+    is_free = (views > 1) & np.isfinite(model.triangulate(points, len(keys))[:, 0])
+    start = BundleModel.of_points(model.lenses, model.rotations, model.translations_m, start_m)
+    fit = adjust(start, points, FreeParameters.of_poses(np.zeros(len(model.lenses), bool), is_free))
     residuals_px = np.empty((len(seen), 2))
-    residuals_px[order] = fit.linearised.residuals_px
-    misses_m = [np.zeros((0, 3))]
-    for rows in np.split(np.flatnonzero(free), np.flatnonzero(np.diff(keys[free] // len(board.corners_m))) + 1):
+    residuals_px[order] = fit.residuals_px
+    errors_m = [np.zeros((0, 3))]
+    for rows in np.split(np.flatnonzero(is_free), np.flatnonzero(np.diff(keys[is_free] // len(board.corners_m))) + 1):
         if len(rows) > 3:
             rotation, translation_m = rigid_fit(start_m[rows], fit.model.positions_m[rows])
-            misses_m.append(start_m[rows] @ rotation.T + translation_m - fit.model.positions_m[rows])
-    return residuals_px, 1000 * rms(np.concatenate(misses_m))
+            errors_m.append(start_m[rows] @ rotation.T + translation_m - fit.model.positions_m[rows])
+    return residuals_px, 1000 * rms(np.concatenate(errors_m))
 
 
-def _dependence(fit: Fit) -> float:
+def _variance_inflation(fit: BundleFit) -> float:
     """How many times more the views' mean residuals scatter than they would if corners erred independently."""
     starts = fit.seen.view_starts
     counts = np.diff(starts, append=len(fit.seen))
-    means_px2 = np.sum(np.add.reduceat(fit.linearised.residuals_px, starts) ** 2, 1) / counts
-    freedom = max(2 * len(starts) - 3 * len(set(fit.seen.body[starts].tolist())), 1)
-    return max(float(means_px2.sum() / freedom / max(fit.variance_px2, 1e-12)), 1.0)
+    means_px2 = np.sum(np.add.reduceat(fit.residuals_px, starts) ** 2, 1) / counts
+    dof = max(2 * len(starts) - 3 * len(set(fit.seen.body[starts].tolist())), 1)
+    return max(float(means_px2.sum() / dof / max(fit.variance_px2, 1e-12)), 1.0)

@@ -1,4 +1,8 @@
-"""A first pose for each camera and each frame's board, from the frames that cameras share."""
+"""Initial extrinsics from a board: planar PnP in each view, then a maximum spanning tree of the camera pairs.
+
+A view leaves open the board's tilt (two PnP solutions) and its symmetry. Each pair's relative pose is the one
+that most of their shared frames agree on. That fails if the board never moves, or the cameras are out of sync.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,20 +12,23 @@ import numpy as np
 
 from mocap.arrays import spread
 from mocap.calib.board.pattern import Board, View
-from mocap.calib.bundle import Model
+from mocap.calib.bundle import BundleModel
 from mocap.calib.pnp import board_poses
 from mocap.errors import InputError
 from mocap.lens import Lens
-from mocap.rotations import rigid_fit
+from mocap.rotations import Rigid, rigid_fit
 
-_SHARED_FRAMES, _TRIED_FRAMES = 40, 8
-_TURN_RAD, _SHIFT = np.radians(12), 0.15  # Within these, the shift as a share of the range, two poses agree.
-_RENUMBERED, _OTHER_TILT = 0.1, 0.05  # Small prices, which settle ties.
-_FAR = 2.5  # A view this many times further from agreeing shows another instant.
+_SCORED_FRAMES = 40  # Of a camera pair's shared frames.
+_HYPOTHESIS_FRAMES = 8  # Those of them that propose a relative pose.
+_ROTATION_GATE_RAD = np.radians(12)  # Two poses of the board agree within this angle,
+_POSITION_GATE = 0.15  # and within this share of its range.
+_SYMMETRY_COST = 0.1  # In gates, as the next two. Breaks ties in favour of the corners' detected numbering,
+_TILT_COST = 0.05  # and of the better PnP solution.
+_OUTLIER_GATES = 2.5  # A view that is further off shows another instant.
 
 
 @dataclass(frozen=True, eq=False)
-class _Sighting:
+class _PosedView:
     """A view, and every camera_from_board that it allows: (tilt and symmetry, 3, 3), and where the board is."""
 
     view: View
@@ -29,54 +36,49 @@ class _Sighting:
     position_m: np.ndarray
 
 
-def first_poses(
+def initial_model(
     board: Board, names: Sequence[str], lenses: tuple[Lens, ...], views: Mapping[str, Sequence[View]]
-) -> tuple[Model, list[tuple[int, int, View]], list[int]]:
+) -> tuple[BundleModel, list[tuple[int, int, View]], list[int]]:
     """The model in the first camera's frame; each (camera, body, view), renumbered to agree; and each body's frame."""
-    turns = rigid_fit(board.corners_m, board.corners_m[board.symmetries])[0]
-    sightings = [_sightings(board, name, lens, views[name], turns) for name, lens in zip(names, lenses, strict=True)]
-    prices = np.tile(_RENUMBERED * np.minimum(np.arange(len(turns)), 2) * (3 if board.dictionary else 1), 2)
-    prices[len(turns) :] += _OTHER_TILT
-    rotations, translations_m = _chain(board, names, sightings, prices)
+    symmetries = rigid_fit(board.corners_m, board.corners_m[board.symmetries])[0]
+    posed = [_solve_views(board, name, lens, views[name], symmetries) for name, lens in zip(names, lenses, strict=True)]
+    costs = np.tile(_SYMMETRY_COST * np.minimum(np.arange(len(symmetries)), 2) * (3 if board.dictionary else 1), 2)
+    costs[len(symmetries) :] += _TILT_COST
+    rotations, translations_m = _spanning_tree(board, names, posed, costs)
 
-    frames = sorted({frame for each in sightings for frame in each})
+    frames = sorted({frame for each in posed for frame in each})
     body_rotations, positions_m, agreed = np.empty((len(frames), 3, 3)), np.empty((len(frames), 3)), []
     for body, frame in enumerate(frames):
-        cameras = [camera for camera, each in enumerate(sightings) if frame in each]
-        own = [sightings[camera][frame] for camera in cameras]
+        cameras = [camera for camera, each in enumerate(posed) if frame in each]
+        own = [posed[camera][frame] for camera in cameras]
         in_world = rotations[cameras, None].mT @ np.array([each.rotations for each in own])
-        places_m = (
-            (np.array([each.position_m for each in own]) - translations_m[cameras])[:, None] @ rotations[cameras]
-        )[:, 0]
-        ranges_m = np.linalg.norm([each.position_m for each in own], axis=1)
-        # The board's pose is that, of those with their numbering as detected, which the others come closest to.
-        options = in_world[:, :: len(turns)].reshape(-1, 3, 3)
-        misfits = _angles(options, in_world) / _TURN_RAD + prices
-        shifts = np.linalg.norm(np.repeat(places_m, 2, 0)[:, None] - places_m, axis=-1) / (_SHIFT * ranges_m)
+        in_camera_m = np.array([each.position_m for each in own])
+        places_m = ((in_camera_m - translations_m[cameras])[:, None] @ rotations[cameras])[:, 0]
+        ranges_m = np.linalg.norm(in_camera_m, axis=1)
+        # The board's pose is the medoid of the cameras' poses for it, with their corners numbered as detected.
+        options = in_world[:, :: len(symmetries)].reshape(-1, 3, 3)
+        misfits = _angles(options, in_world) / _ROTATION_GATE_RAD + costs
+        shifts = np.linalg.norm(np.repeat(places_m, 2, 0)[:, None] - places_m, axis=-1) / (_POSITION_GATE * ranges_m)
         apart = np.maximum(misfits.min(-1), shifts)
-        best = int(np.minimum(apart, _FAR).sum(1).argmin())
+        best = int(np.minimum(apart, _OUTLIER_GATES).sum(1).argmin())
         body_rotations[body], positions_m[body] = options[best], places_m[best // 2]
-        for index in np.flatnonzero(apart[best] < _FAR + 1):
-            view, symmetry = own[index].view, misfits[best, index].argmin() % len(turns)
+        for index in np.flatnonzero(apart[best] < _OUTLIER_GATES + 1):
+            view, symmetry = own[index].view, misfits[best, index].argmin() % len(symmetries)
             agreed.append((cameras[index], body, replace(view, ids=board.symmetries[symmetry][view.ids])))
-    return (
-        Model(lenses, rotations, translations_m, body_rotations, positions_m),
-        sorted(agreed, key=lambda each: each[:2]),
-        frames,
-    )
+    agreed.sort(key=lambda each: each[:2])
+    return BundleModel(lenses, rotations, translations_m, body_rotations, positions_m), agreed, frames
 
 
-def _sightings(board: Board, name: str, lens: Lens, views: Sequence[View], turns: np.ndarray) -> dict[int, _Sighting]:
+def _solve_views(
+    board: Board, name: str, lens: Lens, views: Sequence[View], symmetries: np.ndarray
+) -> dict[int, _PosedView]:
     found = {}
     for view in views:
         if view.is_usable(board) and (poses := board_poses(lens, board.corners_m[view.ids], view.pixels)):
-            found[view.frame] = _Sighting(view, (poses[0][:, None] @ turns.mT).reshape(-1, 3, 3), poses[1][0])
+            found[view.frame] = _PosedView(view, (poses[0][:, None] @ symmetries.mT).reshape(-1, 3, 3), poses[1][0])
     if not found:
-        why = (
-            f"in all {len(views)} frames that show it, it has under six corners or one line of them"
-            if views
-            else "it is never found"
-        )
+        few = f"in all {len(views)} frames that show it, it has under six corners or one line of them"
+        why = few if views else "it is never found"
         raise InputError(f"camera {name} gives no pose of the board: {why}. Hold the board closer to it, and face it.")
     return found
 
@@ -87,24 +89,22 @@ def _angles(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.arccos(np.clip((traces - 1) / 2, -1, 1))
 
 
-def _link(
-    board: Board, mine: list[_Sighting], theirs: list[_Sighting], prices: np.ndarray
+def _relative_pose(
+    board: Board, mine: list[_PosedView], theirs: list[_PosedView], costs: np.ndarray
 ) -> tuple[int, np.ndarray, np.ndarray]:
     """How many shared frames agree on mine_from_theirs (0 if they leave it open), and that transform."""
-    count = len(prices) // 2
+    count = len(costs) // 2
     turned = np.array([a.rotations[:, None] @ b.rotations[::count].mT for a, b in zip(mine, theirs, strict=True)])
-    turned, prices = turned.reshape(len(mine), -1, 3, 3), np.add.outer(prices, [0, _OTHER_TILT]).ravel()
+    turned, costs = turned.reshape(len(mine), -1, 3, 3), np.add.outer(costs, [0, _TILT_COST]).ravel()
     here_m, there_m = (np.array([each.position_m for each in side]) for side in (mine, theirs))
-    tried = spread(len(mine), _TRIED_FRAMES)
+    tried = spread(len(mine), _HYPOTHESIS_FRAMES)
     rotations = turned[tried].reshape(-1, 3, 3)
     translations_m = (here_m[tried, None] - (turned[tried] @ there_m[tried, None, :, None])[..., 0]).reshape(-1, 3)
-    misses_m = np.linalg.norm(there_m @ rotations.mT + translations_m[:, None] - here_m, axis=-1)
-    angles = _angles(rotations, turned) / _TURN_RAD
-    shifts = misses_m / (_SHIFT * np.linalg.norm(here_m, axis=1))
-    agree, best = (
-        np.maximum(angles.min(-1), shifts) < 1,
-        int(np.minimum((angles + prices).min(-1) + shifts, _FAR).sum(1).argmin()),
-    )
+    errors_m = np.linalg.norm(there_m @ rotations.mT + translations_m[:, None] - here_m, axis=-1)
+    angles = _angles(rotations, turned) / _ROTATION_GATE_RAD
+    shifts = errors_m / (_POSITION_GATE * np.linalg.norm(here_m, axis=1))
+    agree = np.maximum(angles.min(-1), shifts) < 1
+    best = int(np.minimum((angles + costs).min(-1) + shifts, _OUTLIER_GATES).sum(1).argmin())
     votes = int(agree[best].sum())
     # A chessboard that kept its place, or only slid along its normal, fits half a turn away as well.
     rivals = _angles(rotations[best], rotations)[0] > np.pi / 2
@@ -112,29 +112,24 @@ def _link(
         votes = 0
     if votes < 3:
         return votes, rotations[best], translations_m[best]
-    # Average the frames that agree, each as its place and its axes at arm's length.
+    # Average the inlier frames by a rigid fit to six points round each board.
     chosen = turned[np.arange(len(mine)), angles[best].argmin(-1)][agree[best]]
     axes_m = np.linalg.norm(board.corners_m[0]) * np.concatenate([np.eye(3), -np.eye(3)])
     source_m, goal_m = there_m[agree[best], None] + axes_m, here_m[agree[best], None] + axes_m @ chosen.mT
     return votes, *rigid_fit(source_m.reshape(-1, 3), goal_m.reshape(-1, 3))
 
 
-def _chain(
-    board: Board, names: Sequence[str], sightings: list[dict[int, _Sighting]], prices: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each camera_from_first, along the best-attested links."""
+def _spanning_tree(board: Board, names: Sequence[str], posed: list[dict[int, _PosedView]], costs: np.ndarray) -> Rigid:
+    """Each camera_from_first, by Kruskal's algorithm on the number of shared frames."""
     rotations, translations_m = np.tile(np.eye(3), (len(names), 1, 1)), np.zeros((len(names), 3))
-    shared = {
-        pair: sorted(sightings[pair[0]].keys() & sightings[pair[1]].keys())
-        for pair in combinations(range(len(names)), 2)
-    }
+    shared = {(a, b): sorted(posed[a].keys() & posed[b].keys()) for a, b in combinations(range(len(names)), 2)}
     group, disputed = np.arange(len(names)), []
     for a, b in sorted((pair for pair in shared if shared[pair]), key=lambda pair: -len(shared[pair])):
         if group[a] == group[b]:
             continue
-        frames = [shared[a, b][index] for index in spread(len(shared[a, b]), _SHARED_FRAMES)]
-        mine, theirs = ([sightings[camera][frame] for frame in frames] for camera in (a, b))
-        votes, rotation, translation_m = _link(board, mine, theirs, prices)
+        frames = [shared[a, b][index] for index in spread(len(shared[a, b]), _SCORED_FRAMES)]
+        mine, theirs = ([posed[camera][frame] for frame in frames] for camera in (a, b))
+        votes, rotation, translation_m = _relative_pose(board, mine, theirs, costs)
         if not votes:
             disputed.append((a, b))
             continue

@@ -13,8 +13,8 @@ from mocap.units import parse_length_m
 DICTIONARIES = tuple(f"{bits}x{bits}_{count}" for bits in (4, 5, 6, 7) for count in (50, 100, 250, 1000))
 
 _FORMS = "chessboard:9x6:25mm (inner corners) or charuco:8x11:24mm:18.75mm:4x4_1000 (squares, marker, dictionary)"
-_SQUARES_M = 0.001, 1.0
-_MAX_SIDE = 100
+_LENGTH_RANGE_M = 0.001, 1.0  # Of a square or marker.
+_MAX_SIDE = 100  # Corners.
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,10 @@ class Board:
         size = re.fullmatch(r"(\d{1,3})x(\d{1,3})", parts[0]) if parts else None
         if not size or len(parts) != {"charuco": 4, "chessboard": 2, "checkerboard": 2}.get(kind):
             raise InputError(f"{spec!r} is no board. Write {_FORMS}.")
-        columns, rows = int(size[1]) - charuco, int(size[2]) - charuco
+        border = 1 if charuco else 0  # A ChArUco board's size counts squares, which are one more than its corners.
+        columns, rows = int(size[1]) - border, int(size[2]) - border
         board = cls(columns, rows, _length_m(parts[1]), _length_m(parts[2]) if charuco else 0.0)
-        if not (3 - charuco <= min(columns, rows) <= max(columns, rows) <= _MAX_SIDE):
+        if not (3 - border <= min(columns, rows) <= max(columns, rows) <= _MAX_SIDE):
             raise InputError(f"board {spec}: give 3 to {_MAX_SIDE} along each side.")
         if not charuco:
             return board
@@ -75,10 +76,11 @@ class Board:
 
     @cached_property
     def symmetries(self) -> np.ndarray:
-        """(symmetry, corner): the renumberings that are a turn of the board in space. The first changes nothing."""
+        """(symmetry, corner): the renumberings that are a 3D rotation of the board. The first is the identity."""
         grid = np.arange(self.rows * self.columns).reshape(self.rows, self.columns)
         grids = [grid, grid[::-1, ::-1], grid[:, ::-1], grid[::-1]]
-        return np.array([each.ravel() for each in grids + [g.T for g in grids] * (self.rows == self.columns)])
+        transposed = [each.T for each in grids] if self.rows == self.columns else []
+        return np.array([each.ravel() for each in grids + transposed])
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,15 +107,14 @@ def observe(board: Board, views: list[tuple[int, int, View]]) -> Observations:
     camera, body = np.repeat([(camera, body) for camera, body, _ in views], counts, 0).T
     on_body_m = board.corners_m[np.concatenate([view.ids for *_, view in views])]
     bows = 1 - (on_body_m[:, :2] / board.corners_m[-1, :2]) ** 2
-    return Observations(
-        camera, body, np.concatenate([view.pixels for *_, view in views]), on_body_m, bows, np.ones(len(bows))
-    )
+    pixels = np.concatenate([view.pixels for *_, view in views])
+    return Observations(camera, body, pixels, on_body_m, bows, np.ones(len(bows)))
 
 
 def _length_m(text: str) -> float:
     length_m = parse_length_m(text)
     if length_m is None:
         raise InputError(f"the board's length {text!r} needs a unit. Write it like 25mm or 2.5cm.")
-    if not _SQUARES_M[0] <= length_m <= _SQUARES_M[1]:
+    if not _LENGTH_RANGE_M[0] <= length_m <= _LENGTH_RANGE_M[1]:
         raise InputError(f"a square or marker of {text} lies outside 1 mm to 1 m. Did you mean another unit?")
     return length_m

@@ -5,60 +5,60 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mocap.arrays import distinct, median, spread
-from mocap.calib.bundle import Fit, Freedom, Model, Observations, adjust
+from mocap.calib.bundle import BundleFit, BundleModel, FreeParameters, Observations, adjust
 from mocap.calib.people.matching import GATE_M, MATCHED, Reference, Sample
 from mocap.camera import Rig
 from mocap.errors import InputError
 from mocap.recording import Scene
 
-_WRONG_SIGMAS = 4.0
-_LEAST_SIGHTINGS = 20  # For each camera.
-_CELL_M = 0.5
+_OUTLIER_SIGMAS = 4.0
+_MIN_OBSERVATIONS = 20  # For each camera.
+_CELL_M = 0.5  # A person's poses within one such cube count as one independent place.
 
 
 class TooFewJoints(InputError):
-    pass
+    """A start that `calibrate_from_people` passes over."""
 
 
 @dataclass(frozen=True, eq=False)
-class JointFit:
-    """`offered` has the sightings that were dropped too. `places` counts where the people were."""
+class JointBundle:
+    """`seen` includes the outliers. `places` counts the independent places of the people."""
 
     rig: Rig
-    fit: Fit
-    offered: Observations
+    fit: BundleFit
+    seen: Observations
     places: int
 
 
-def adjust_to_people(scene: Scene, sightings: int) -> JointFit:
-    """With about so many sightings. The first camera stays, and the rig keeps its size."""
+def adjust_to_people(scene: Scene, observations: int) -> JointBundle:
+    """With about so many observations. The first camera stays, and the rig keeps its size."""
     people, body, rig = Reference.of_people(scene), scene.skeleton.body_joints, scene.rig
-    cameras, keys, pixels = _sightings(scene, people, sightings)
+    cameras, keys, pixels = _observations(scene, people, observations)
     keys, point = np.unique(keys, return_inverse=True)
     points_m = people.vectors[keys // body, :, keys % body]
 
     def shared(seen: Observations) -> Observations:
         return seen[np.bincount(seen.body, minlength=len(keys))[seen.body] > 1]
 
-    # Detectors miss by a length on the body, not by an angle.
+    # A detector's error is a length on the body, not an angle.
     ranges_m = np.linalg.norm(points_m[point] - rig.centres_m[cameras], axis=1)
     px_per_m = np.array([camera.lens.focal_px for camera in rig])[cameras] / ranges_m
-    offered = shared(replace(Observations.of_points(cameras, point, pixels), trust=median(px_per_m) / px_per_m))
-    if np.bincount(offered.camera, minlength=len(rig)).min() < _LEAST_SIGHTINGS:
+    offered = shared(replace(Observations.of_points(cameras, point, pixels), weight=median(px_per_m) / px_per_m))
+    if np.bincount(offered.camera, minlength=len(rig)).min() < _MIN_OBSERVATIONS:
         raise TooFewJoints("the cameras share too few joints. Record people for longer, in view of several.")
-    freedom = Freedom.of_poses(np.arange(len(rig)) > 0, np.ones(len(keys), bool))
-    fit = adjust(Model.of_rig(rig, points_m), offered, freedom, GATE_M / 2 * scene.subject_scale * median(px_per_m))
-    kept = shared(offered[fit.misses_px < _WRONG_SIGMAS * fit.sigma_px + 1e-3])
-    fit = adjust(fit.model, kept, replace(freedom, bodies=np.bincount(kept.body, minlength=len(keys)) > 0))
+    free = FreeParameters.of_poses(np.arange(len(rig)) > 0, np.ones(len(keys), bool))
+    fit = adjust(BundleModel.of_rig(rig, points_m), offered, free, GATE_M / 2 * scene.subject_scale * median(px_per_m))
+    kept = shared(offered[fit.errors_px < _OUTLIER_SIGMAS * fit.sigma_px + 1e-3])
+    fit = adjust(fit.model, kept, replace(free, bodies=np.bincount(kept.body, minlength=len(keys)) > 0))
     model = fit.model.scaled(rig.spread_m / fit.model.rig(rig.names).spread_m)
 
     rows = distinct(keys // body)
     cells = np.nanmean(people.vectors[rows, :, :body], -1) // (_CELL_M * scene.subject_scale)
     places = len(np.unique(np.column_stack([people.person[rows], cells]), axis=0))
-    return JointFit(model.rig(rig.names), replace(fit, model=model), offered, places)
+    return JointBundle(model.rig(rig.names), replace(fit, model=model), offered, places)
 
 
-def _sightings(scene: Scene, people: Reference, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _observations(scene: Scene, people: Reference, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of each: its camera, its joint's number among all of `people`, and its pixel."""
     body, times_s = scene.skeleton.body_joints, distinct(people.times_s)
     frames = 1 + most * len(times_s) // max(len(people.times_s) * body * len(scene.rig), 1)

@@ -1,4 +1,7 @@
-"""One camera's detections, held against the people whom the other cameras see."""
+"""Matches one camera's detections with poses that were triangulated from the others, or with another camera's rays.
+
+A match's closeness, from 0 to 1, falls as the distances between its joints and rays grow beyond a gate.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,21 +20,21 @@ from mocap.triangulate.refine.windows import Refiner
 from mocap.triangulate.state import least_joints
 from mocap.triangulate.tracker import follow
 
-GATE_M = 0.06
+GATE_M = 0.06  # For an adult.
 MATCHED = 0.3  # The closeness from which a detection is taken to show a person.
 
-_RAY_GATE = 0.6  # Two rays can miss along one axis only.
+_RAY_GATE = 0.6  # Share of the gate between two rays, whose distance has one axis and not two.
 
 
-def _as_lanes(vectors: np.ndarray) -> np.ndarray:
-    """(row, joint, 3) as kernels take it."""
-    lanes = np.full((len(vectors), 3, padded(vectors.shape[1])), np.nan)
-    lanes[..., : vectors.shape[1]] = vectors.mT
-    return lanes
+def _packed(vectors: np.ndarray) -> np.ndarray:
+    """(row, joint, 3) as the SIMD kernels take it: (row, 3, padded joint)."""
+    packed = np.full((len(vectors), 3, padded(vectors.shape[1])), np.nan)
+    packed[..., : vectors.shape[1]] = vectors.mT
+    return packed
 
 
 def significance(times_s: np.ndarray, gains: np.ndarray) -> float:
-    """The mean of gains in closeness over its standard error. Errors drift, so each second counts once."""
+    """A t statistic of gains in closeness. Errors drift, so each second counts once."""
     sums = np.add.reduceat(np.nan_to_num(gains), run_starts(times_s // 1.0))
     return float(sums.mean() * np.sqrt(max(len(sums) - 3, 0)) / (sums.std() + 1e-12))
 
@@ -57,8 +60,8 @@ class Sample:
         chunk = scene.select([name]).chunk(instants)
         keypoints = chunk.keypoints[:, : scene.skeleton.body_joints]
         confident = keypoints[..., 2] > CONFIDENT * scene.detections[name].top_score
-        when = (np.repeat(each, chunk.counts[0]) for each in (chunk.frames, chunk.times_s))
-        sample = cls(next(when), next(when), np.where(confident[..., None], keypoints[..., :2], np.nan))
+        frames, times_s = np.repeat(chunk.frames, chunk.counts[0]), np.repeat(chunk.times_s, chunk.counts[0])
+        sample = cls(frames, times_s, np.where(confident[..., None], keypoints[..., :2], np.nan))
         return sample[confident.sum(1) >= least_joints(scene.skeleton)]
 
     def __len__(self) -> int:
@@ -71,7 +74,7 @@ class Sample:
         return self[spread(len(self), most)]
 
     def rays(self, camera: Camera) -> "Rays":
-        return Rays(self.times_s, np.tile(camera.centre_m, (len(self), 1)), _as_lanes(camera.rays(self.pixels)))
+        return Rays(self.times_s, np.tile(camera.centre_m, (len(self), 1)), _packed(camera.rays(self.pixels)))
 
     def rays_in(self, scene: Scene, name: str) -> "Rays":
         """From wherever the camera stands in each frame."""
@@ -96,7 +99,7 @@ class Rays:
         return replace(self, times_s=self.times_s - by_s)
 
     def across(self, vectors: np.ndarray) -> np.ndarray:
-        """The part of vectors (row, 3, padded joint) that the camera can see."""
+        """The part of vectors (row, 3, padded joint) that is perpendicular to the rays."""
         return vectors - self.directions * (vectors * self.directions).sum(1, keepdims=True)
 
 
@@ -119,7 +122,7 @@ class Reference:
                 rows.append((poses.time_s, points_m.astype(np.float32), poses.person))  # An hour's must fit.
         times_s, points_m, person = map(np.concatenate, zip(*rows, strict=True))
         rows.clear()
-        return cls(scene, times_s, _as_lanes(points_m), person, np.zeros((0, 3)))
+        return cls(scene, times_s, _packed(points_m), person, np.zeros((0, 3)))
 
     @classmethod
     def of_tracked(cls, scene: Scene) -> "Reference":
@@ -127,15 +130,10 @@ class Reference:
         rows = []
         for part in follow(scene, MotionClock(scene)):
             found = part.tracks.take(np.flatnonzero(part.tracks.score > 0))
-            rows.append(
-                (
-                    part.chunk.times_s[found.instant],
-                    found.points_m[:, : scene.skeleton.body_joints].astype(np.float32),
-                    found.serial,
-                )
-            )
+            points_m = found.points_m[:, : scene.skeleton.body_joints].astype(np.float32)
+            rows.append((part.chunk.times_s[found.instant], points_m, found.serial))
         times_s, points_m, serial = map(np.concatenate, zip(*rows, strict=True))
-        return cls(scene, times_s, _as_lanes(points_m), serial, np.zeros((0, 3)))
+        return cls(scene, times_s, _packed(points_m), serial, np.zeros((0, 3)))
 
     @classmethod
     def of_rays(cls, scene: Scene, rays: Rays) -> "Reference":
@@ -163,7 +161,7 @@ class Reference:
         return matched, rows[matched]
 
     def agreement(self, rays: Rays, gate_m: float = GATE_M) -> float:
-        """The mean closeness. It is less where under a quarter of the detections have anybody to be held against."""
+        """The mean closeness. It is less where under a quarter of the detections have anybody to compare with."""
         closeness = self.closest(rays, gate_m)[0]
         return float(np.nansum(closeness) / max(np.isfinite(closeness).sum(), len(closeness) / 4, 1))
 
@@ -188,6 +186,7 @@ class Reference:
         return before + (self.vectors[order[after]] - before) * share[:, None, None]
 
     def _key(self, person: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+        """Sorts by person, then by time, with a gap between people that nothing interpolates across."""
         first_s, last_s = self.scene.timeline.times_s[[0, -1]]
         return person * (last_s - first_s + 100.0) + (times_s - first_s)
 

@@ -1,17 +1,17 @@
-"""How much each camera's clicks scatter, and which cameras' scatter more than chance allows."""
+"""Each camera's click noise by variance component estimation, and an F test for cameras that are noisier."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from mocap.arrays import median
-from mocap.calib.bundle import POSE, Fit
+from mocap.calib.bundle import POSE, BundleFit
 
-CLICK_PX = 1.0  # What a few clicks that happen to fit are still assumed to err by.
-CLICK_WEIGHT = 4.0  # That assumption counts as this many image coordinates.
+CLICK_PX = 1.0  # The prior standard deviation of a click, for when a few happen to fit.
+CLICK_WEIGHT = 4.0  # That prior's degrees of freedom.
 
 _NOISIER = 2.0  # Times the others' standard deviation. Sound cameras differ by less, through their lenses and views.
-_BY_CHANCE_SIGMAS = 3.1  # One sound camera in a thousand exceeds it.
+_CRITICAL_Z = 3.1  # The standard normal quantile that one sound camera in a thousand exceeds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,22 +23,20 @@ class ClickNoise:
     pixel_m: np.ndarray
 
     @classmethod
-    def of(cls, fit: Fit, trust: np.ndarray) -> "ClickNoise":
+    def of(cls, fit: BundleFit, weight: np.ndarray) -> "ClickNoise":
         """`trust` (camera,) is the factor that the fit gave each camera's residuals."""
-        model, seen, count = fit.model, fit.seen, len(trust)
+        model, seen, count = fit.model, fit.seen, len(weight)
         # An unmeasured point takes its three degrees of freedom from its cameras, each by its leverage.
-        by_point = fit.linearised.by_body[..., :3]
+        by_point = fit.by_body[..., :3]
         own = by_point.mT @ by_point
         normal = np.zeros((len(model.positions_m), 3, 3))
         np.add.at(normal, seen.body, own)
         leverage = np.sum(np.linalg.inv(normal + 1e-9 * np.eye(3))[seen.body] * own, (1, 2))
-        left = np.bincount(seen.camera, 2 - leverage * fit.freedom.bodies[seen.body], count)
-        ranges_m = np.linalg.norm(model.points_m(seen) - model.centres_m[seen.camera], axis=1)
-        spans = zip(model.lenses, seen.by_camera(count), strict=True)
+        left = np.bincount(seen.camera, 2 - leverage * fit.free.bodies[seen.body], count)
         return cls(
-            np.bincount(seen.camera, fit.misses_px**2, count) / trust**2,
-            np.maximum(left - POSE - fit.freedom.lenses.sum(1), 0),
-            np.array([median(ranges_m[rows]) / lens.focal_px for lens, rows in spans]),
+            np.bincount(seen.camera, fit.errors_px**2, count) / weight**2,
+            np.maximum(left - POSE - fit.free.lenses.sum(1), 0),
+            model.ranges_m(seen) / model.focals_px,
         )
 
     @property
@@ -58,7 +56,7 @@ class ClickNoise:
             worst = ranks < count
             if all(self._exceeds(camera, ~worst) for camera in np.flatnonzero(worst).tolist()):
                 return worst
-        return ranks < 0
+        return np.zeros(len(ranks), bool)
 
     def _exceeds(self, camera: int, others: np.ndarray) -> bool:
         # A tape measure's error is more pixels in a camera that is closer or finer, which is not that camera's fault.
@@ -69,4 +67,4 @@ class ClickNoise:
         # The F test, in Paulson's normal approximation.
         mine, theirs = 2 / (9 * self.redundancy[camera]), 2 / (9 * (self.redundancy[others].sum() + CLICK_WEIGHT))
         root = ratio ** (2 / 3)
-        return bool(((1 - theirs) * root - (1 - mine)) / np.sqrt(mine + theirs * root**2) > _BY_CHANCE_SIGMAS)
+        return bool(((1 - theirs) * root - (1 - mine)) / np.sqrt(mine + theirs * root**2) > _CRITICAL_Z)

@@ -31,7 +31,8 @@ class Targets:
 
     def observations(self, cameras: list[str]) -> Observations:
         """The clicks of these cameras. Bodies are in the order of `names`."""
-        places, bodies = ({name: index for index, name in enumerate(each)} for each in (cameras, self.names))
+        places = {name: index for index, name in enumerate(cameras)}
+        bodies = {name: index for index, name in enumerate(self.names)}
         rows = sorted((places[c], bodies[t], *pixel) for (c, t), pixel in self.clicks_px.items() if c in places)
         table = np.array(rows, float).reshape(-1, 4)
         return Observations.of_points(table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:])

@@ -1,13 +1,13 @@
-"""The rigid motions that carry some targets onto others of their layout."""
+"""The symmetries of a layout of targets: rigid motions, found by matching a triangle, that carry some onto others."""
 
 import numpy as np
 
 from mocap.arrays import median
-from mocap.rotations import cross, rigid_fit
+from mocap.rotations import rigid_fit
 
-_LOOSE = 0.05  # Of the targets' extent. Generous: the clicks decide afterwards whether a match is close enough.
-_APART = 0.3  # Of the usual gap between targets: under a half, so that a match is to one target.
-_MOST_TRIED = 2000  # Matches of the first pair, and of the first triangle. Bounds the time on a part of a large grid.
+_EXTENT_TOLERANCE = 0.05  # Share of the targets' extent. Generous: the clicks decide afterwards whether a match fits.
+_GAP_TOLERANCE = 0.3  # Share of the usual gap between targets: under a half, so that a match is to one target.
+_MAX_TRIED = 2000  # Matches of the first pair, and of the first triangle. Bounds the time on a part of a large grid.
 
 
 def relabellings(layout_m: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -19,24 +19,20 @@ def relabellings(layout_m: np.ndarray, own: np.ndarray) -> np.ndarray:
     points_m, gaps_m = layout_m[own], _distances_m(layout_m, layout_m)
     among_m = gaps_m[np.ix_(own, own)]
     first, second = np.unravel_index(among_m.argmax(), among_m.shape)
-    third = np.linalg.norm(cross(points_m - points_m[first], points_m[second] - points_m[first]), axis=1).argmax()
-    slack_m = min(_LOOSE * among_m.max(), _APART * median(np.partition(gaps_m, 1)[:, 1]))
+    third = np.linalg.norm(np.cross(points_m - points_m[first], points_m[second] - points_m[first]), axis=1).argmax()
+    slack_m = min(_EXTENT_TOLERANCE * among_m.max(), _GAP_TOLERANCE * median(np.partition(gaps_m, 1)[:, 1]))
 
     a, b = _closest(np.abs(gaps_m - among_m[first, second]), slack_m)
-    pair, c = _closest(
-        np.maximum(np.abs(gaps_m[a] - among_m[first, third]), np.abs(gaps_m[b] - among_m[second, third])), slack_m
-    )
+    to_third_m = np.maximum(np.abs(gaps_m[a] - among_m[first, third]), np.abs(gaps_m[b] - among_m[second, third]))
+    pair, c = _closest(to_third_m, slack_m)
     triangles_m = layout_m[np.column_stack([a[pair], b[pair], c])]
     rotations, shifts_m = rigid_fit(points_m[[first, second, third]], triangles_m)
     labels = np.empty((len(c), 0), int)
     for point_m in points_m:
-        misses_m = _distances_m(rotations @ point_m + shifts_m, layout_m)
-        near = misses_m.min(1) <= slack_m
-        labels, rotations, shifts_m = (
-            np.column_stack([labels, misses_m.argmin(1)])[near],
-            rotations[near],
-            shifts_m[near],
-        )
+        errors_m = _distances_m(rotations @ point_m + shifts_m, layout_m)
+        near = errors_m.min(1) <= slack_m
+        labels = np.column_stack([labels, errors_m.argmin(1)])[near]
+        rotations, shifts_m = rotations[near], shifts_m[near]
     one_to_one = (np.diff(np.sort(labels), axis=1) > 0).all(1)
     return labels[one_to_one & (labels != own).any(1)]
 
@@ -46,7 +42,7 @@ def _distances_m(some_m: np.ndarray, others_m: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(squares, 0))
 
 
-def _closest(misses_m: np.ndarray, slack_m: float) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns = np.nonzero(misses_m <= slack_m)
-    best = np.argsort(misses_m[rows, columns], kind="stable")[:_MOST_TRIED]
+def _closest(errors_m: np.ndarray, slack_m: float) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = np.nonzero(errors_m <= slack_m)
+    best = np.argsort(errors_m[rows, columns], kind="stable")[:_MAX_TRIED]
     return rows[best], columns[best]

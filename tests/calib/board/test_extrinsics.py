@@ -7,8 +7,7 @@ import mocap
 from mocap import Board, InputError
 from mocap.calib.board.extrinsics import calibrate_from_board
 from mocap.calib.board.pattern import View
-from mocap.calib.intrinsics import fit_lens
-from mocap.calib.lenses import KnownLens
+from mocap.calib.intrinsics import KnownLens, fit_lens
 from mocap.rotations import rigid_fit
 from mocap.simulate.boards import board_views, waved_corners
 from mocap.simulate.rig import ring_rig

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.calib.lenses import KnownLens
+from mocap.calib.intrinsics import KnownLens
 from mocap.calib.targets.extrinsics import calibrate_from_targets
 from mocap.lens import Lens
 from mocap.simulate.rig import ring_rig

@@ -5,7 +5,7 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.calib.lenses import KnownLens
+from mocap.calib.intrinsics import KnownLens
 from mocap.calib.targets.clicks import Targets
 from mocap.calib.targets.extrinsics import calibrate_from_targets
 from mocap.simulate.rig import ring_rig
