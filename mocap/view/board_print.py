@@ -11,15 +11,11 @@ from mocap.calib.board.charuco import marker_bits
 from mocap.calib.board.pattern import Board
 from mocap.formats.files import check_picture_suffix, replacing
 
-_PAPERS_M = {
-    "A4": (0.210, 0.297),
-    "A3": (0.297, 0.420),
-    "A2": (0.420, 0.594),
-    "A1": (0.594, 0.841),
-    "A0": (0.841, 1.189),
-}
-_MARGIN_M, _INCH_M = 0.008, 0.0254
-_DPI, _MAX_PIXELS = 300, 8000
+_PAPERS_M = {"A4": (0.21, 0.297), "A3": (0.297, 0.42), "A2": (0.42, 0.594), "A1": (0.594, 0.841), "A0": (0.841, 1.189)}
+_MARGIN_M = 0.008  # Left blank for the printer. Chosen.
+_INCH_M = 0.0254
+_DPI = 300
+_MAX_PIXELS = 8000  # Along a PNG's long side.
 
 
 def save_board(path: Path, board: Board, inverted: bool = False, mirrored: bool = False) -> str:
@@ -28,11 +24,8 @@ def save_board(path: Path, board: Board, inverted: bool = False, mirrored: bool 
     size_m = board.square_m * np.array([board.columns + 1, board.rows + 1])
     needed_m = size_m + 2 * _MARGIN_M
     paper = next((name for name, sides in _PAPERS_M.items() if (np.sort(needed_m) <= sides).all()), None)
-    page_m = (
-        np.array(sorted(_PAPERS_M[paper], reverse=bool(size_m[0] > size_m[1])))
-        if paper
-        else size_m + 2 * board.square_m
-    )
+    landscape = bool(size_m[0] > size_m[1])
+    page_m = np.array(sorted(_PAPERS_M[paper], reverse=landscape)) if paper else size_m + 2 * board.square_m
     dark, light = ("white", "black") if inverted else ("black", "white")
     figure = Figure(tuple(page_m / _INCH_M), facecolor=light)
     axes = figure.add_axes((0, 0, 1, 1))
@@ -41,13 +34,10 @@ def save_board(path: Path, board: Board, inverted: bool = False, mirrored: bool 
     axes.set(xlim=(right_m, left_m) if mirrored else (left_m, right_m), ylim=(bottom_m, top_m))
     axes.set_axis_off()
     # One outline, so that no seam shows between neighbouring cells.
-    axes.add_artist(
-        PathPatch(Outline.make_compound_path_from_polys(_dark_cells(board)), facecolor=dark, linewidth=0, snap=False)
-    )
-    label = (
-        f"{board}{', back' * mirrored}. Print at 100 %, and check: "
-        f"the pattern is {1000 * size_m[0]:g} x {1000 * size_m[1]:g} mm."
-    )
+    outline = Outline.make_compound_path_from_polys(_dark_cells(board))
+    axes.add_artist(PathPatch(outline, facecolor=dark, linewidth=0, snap=False))
+    title = f"{board}, back" if mirrored else board
+    label = f"{title}. Print at 100 %, and check: the pattern is {1000 * size_m[0]:g} x {1000 * size_m[1]:g} mm."
     figure.text(0.5, 0.004 / page_m[1], label, ha="center", size=6, color="0.5")
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=min(_DPI, int(_MAX_PIXELS * _INCH_M / page_m.max())))

@@ -20,9 +20,8 @@ def save_error_plots(path: Path, scores: Mapping[int, Score], cameras: int, titl
     joints = scores[cameras].per_joint_mm()
     published_cameras, published_cm = thesis_column(cameras)
     places = np.arange(len(joints))
-    by_joint.bar(
-        places - 0.2, [each["mean"] / 10 for each in joints.values()], 0.4, label=f"this run, {cameras} cameras"
-    )
+    ours_cm = [each["mean"] / 10 for each in joints.values()]
+    by_joint.bar(places - 0.2, ours_cm, 0.4, label=f"this run, {cameras} cameras")
     label = f"thesis, {published_cameras} cameras, on its own scene"
     by_joint.bar(places + 0.2, [published_cm[joint] for joint in joints], 0.4, color="0.7", label=label)
     by_joint.set_xticks(places, [joint.replace("_", " ") for joint in joints], rotation=50, ha="right")
@@ -34,15 +33,13 @@ def save_error_plots(path: Path, scores: Mapping[int, Score], cameras: int, titl
     errors_cm = [scores[count].mpjpe_mm / 10 for count in counts]
     by_count.plot(counts, errors_cm, "o-", label="this run, with its recall")
     for count, error_cm in zip(counts, errors_cm, strict=True):
-        by_count.annotate(
-            f"{scores[count].recall:.3f}", (count, error_cm), (4, 5), textcoords="offset points", size="small"
-        )
+        recall = f"{scores[count].recall:.3f}"
+        by_count.annotate(recall, (count, error_cm), (4, 5), textcoords="offset points", size="small")
     means_cm = [np.mean(list(column.values())) for column in THESIS_MEAN_CM.values()]
     by_count.plot(list(THESIS_MEAN_CM), means_cm, "s", color="0.6", label="thesis, on its own scene")
     by_count.margins(0.1)
-    by_count.set(
-        xlabel="cameras", ylabel="mean error (cm)", title="By number of cameras", xticks=counts, ylim=(0, None)
-    )
+    by_count.set(xlabel="cameras", ylabel="mean error (cm)", title="By number of cameras", xticks=counts)
+    by_count.set_ylim(bottom=0)
     by_count.legend(loc="lower left")
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=110)

@@ -21,13 +21,12 @@ body{font:15px/1.45 system-ui,sans-serif;color:#222;max-width:1020px;margin:2em 
 .good{border-color:#1a9850}.fair{border-color:#e6a700}.rough{border-color:#d73027}
 table{border-collapse:collapse;margin:1em 0}td,th{padding:.25em .9em;text-align:right;border-bottom:1px solid #ddd}
 td:first-child,th:first-child{text-align:left}figure{display:inline-block;vertical-align:top;margin:.5em 1em .5em 0}
-svg{border:1px solid #ccc;max-width:100%;font-size:12px}figcaption{font-size:13px;color:#555}
+svg{overflow:visible;max-width:100%;font-size:12px}figcaption{font-size:13px;color:#555}
 """
 
 
 def save_rig_report(path: Path, calibration: Calibration) -> None:
-    rig, seen, sure = calibration.rig, calibration.seen, calibration.uncertainty
-    height = f"at z = {sure.z_m:.2f} m"
+    rig, seen, uncertainty = calibration.rig, calibration.seen, calibration.uncertainty
     _save(
         path,
         "Rig calibration",
@@ -35,12 +34,10 @@ def save_rig_report(path: Path, calibration: Calibration) -> None:
         _table(*camera_table(calibration)),
         "<h2>Expected 3D error</h2><p>Chance errors only: a wrong board size or tape measure does not show here. "
         "Blank is seen by fewer than two cameras.</p>",
-        svg.heat_map(f"From the calibration, {height}.", sure.xs_m, sure.ys_m, sure.map_mm, rig.cameras),
-        svg.heat_map(
-            f"From each pixel of keypoint noise, {height}.", sure.xs_m, sure.ys_m, sure.map_mm_per_px, rig.cameras
-        ),
+        svg.heat_map("From the calibration", uncertainty, uncertainty.map_mm, rig),
+        svg.heat_map("From each pixel of keypoint noise", uncertainty, uncertainty.map_mm_per_px, rig),
         "<h2>Cameras and residuals</h2>",
-        svg.room(rig.cameras, calibration.fit.model.points_m(calibration.fit.seen)),
+        svg.room(rig, calibration.fit.model.points_m(calibration.fit.seen)),
         svg.histogram(np.hypot(*calibration.residuals_px.T)),
         "<h2>Coverage</h2>",
         *(
@@ -54,21 +51,15 @@ def save_lens_report(path: Path, fits: Mapping[str, LensFit]) -> None:
     warnings = lens_warnings(fits)
     grade, models = "fair" if warnings else "good", list(next(iter(fits.values())).held_out_px)
     worst_px = max(fit.held_out_px[fit.model] for fit in fits.values())
+    sentence = f"{grade.capitalize()}: the lenses predict views that they were not fitted to within {worst_px:.2f} px."
+    held_out = ([name, *(f"{fit.held_out_px[model]:.3f}" for model in models)] for name, fit in fits.items())
     _save(
         path,
         "Lens calibration",
-        _verdict(
-            grade,
-            f"{grade.capitalize()}: the lenses predict views that they were not fitted to within {worst_px:.2f} px.",
-            warnings,
-            [],
-        ),
+        _verdict(grade, sentence, warnings, []),
         _table(*lens_table(fits)),
         "<h2>Error on held-out views, px</h2><p>The simplest model that is about as good as any was taken.</p>",
-        _table(
-            ["camera", *models],
-            ([name, *(f"{fit.held_out_px[model]:.3f}" for model in models)] for name, fit in fits.items()),
-        ),
+        _table(["camera", *models], held_out),
         "<h2>Residuals</h2>",
         svg.histogram(np.concatenate([np.hypot(*fit.residuals_px.T) for fit in fits.values()])),
         "<h2>Coverage</h2>",
@@ -88,9 +79,8 @@ def save_refusal_report(calibration: Path, reason: str) -> None:
 
 
 def _verdict(grade: str, sentence: str, warnings: Sequence[str], notes: Sequence[str]) -> str:
-    items = [f"<li><b>Warning:</b> {escape(each)}</li>" for each in warnings] + [
-        f"<li>{escape(each)}</li>" for each in notes
-    ]
+    items = [f"<li><b>Warning:</b> {escape(each)}</li>" for each in warnings]
+    items += [f"<li>{escape(each)}</li>" for each in notes]
     return f'<p class="verdict {grade}">{escape(sentence)}</p><ul>{"".join(items)}</ul>'
 
 
@@ -102,9 +92,6 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _save(path: Path, title: str, *parts: str) -> None:
-    head = (
-        '<!doctype html><html lang="en"><meta '
-        f'charset="utf-8"><title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>'
-    )
+    head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
     with replacing(path) as temporary:
-        temporary.write_text("\n".join([head, *parts, "</html>\n"]), "utf-8")
+        temporary.write_text("\n".join([f"{head}<h1>{title}</h1>", *parts, "</html>\n"]), "utf-8")
