@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.evaluate.left_out import left_out_miss
+from mocap.evaluate.left_out import leave_one_camera_out
 from mocap.evaluate.panoptic import PanopticSequence
 from mocap.formats.poses3d import load_truth
 from mocap.formats.scene_folder import find_calibration
@@ -56,7 +56,7 @@ def test_pizza(data):
     assert list(frames[:4]) == [1200] * 4
     assert frames[4] > 900  # The fifth walks in.
     assert frames[5:].sum() < 60
-    refined, online, thesis = left_out_miss(scene, ["refined", "online", "thesis"]).values()
+    refined, online, thesis = leave_one_camera_out(scene, ["refined", "online", "thesis"]).values()
     assert refined.miss_px <= 0.92 * thesis.miss_px
     assert refined.coverage >= thesis.coverage
     assert online.miss_px < thesis.miss_px

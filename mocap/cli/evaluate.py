@@ -48,11 +48,13 @@ def left_out(
     as_json: JsonOption = False,
 ) -> None:
     """Score without truth: how well the other cameras predict each camera's keypoints."""
-    from mocap.evaluate.left_out import left_out_miss
+    from mocap.evaluate.left_out import leave_one_camera_out
     from mocap.scene import load_scene
 
     with progress(f"Leaving out each camera of {scene}"):
-        results = left_out_miss(load_scene(scene, calibration, unit=unit), [each.value for each in method or Method])
+        results = leave_one_camera_out(
+            load_scene(scene, calibration, unit=unit), [each.value for each in method or Method]
+        )
     if as_json:
         print_json(results)
         return

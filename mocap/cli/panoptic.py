@@ -1,7 +1,6 @@
 """mocap eval-panoptic, and mocap fetch-panoptic"""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,7 +22,7 @@ from mocap.methods import DEFAULT_METHOD, Linkage
 
 if TYPE_CHECKING:
     from mocap.evaluate.metrics import Score
-    from mocap.evaluate.panoptic import PanopticSequence, Result
+    from mocap.evaluate.panoptic import PanopticSequence, SequenceResult
 
 FOLDER = Path("panoptic")
 SERVER = "http://domedb.perception.cs.cmu.edu/webdata/dataset"
@@ -51,7 +50,7 @@ def evaluate(
 ) -> None:
     """Reconstruct CMU Panoptic sequences, and print the error by keypoint beside the thesis's."""
     from mocap.evaluate.metrics import Score, best_lag
-    from mocap.evaluate.panoptic import sweep_counts
+    from mocap.evaluate.panoptic import sweep_cameras
     from mocap.evaluate.published import thesis_column
 
     given = sequences or []
@@ -73,12 +72,8 @@ def evaluate(
     source = "SIMULATED detections" if simulated else "detections from poses2d/"
     title = f"{', '.join(result.sequence for result in results)}: method {method}, {source}"
     if picture:
-        scores, counts = {count: score}, sweep_counts(opened)
         with progress("Other camera counts") as show:
-            for other in set(counts) - {count}:
-                with suppress(InputError):  # Too few cameras may find nobody, which leaves no error to draw.
-                    scores[other] = Score.pool([each.evaluate(str(other), method, linkage).score for each in opened])
-                show(len(scores), len(counts))
+            scores = sweep_cameras(opened, method, linkage, {count: score}, show)
         with recording_result(picture):
             save_error_plots(picture, scores, count, title)
     published_cameras, published_cm = thesis_column(count)
@@ -129,7 +124,9 @@ def _open(paths: list[Path], simulate: bool) -> list["PanopticSequence"]:
     return opened
 
 
-def _print(title: str, results: list["Result"], score: "Score", published: tuple[str, dict[str, float]]) -> None:
+def _print(
+    title: str, results: list["SequenceResult"], score: "Score", published: tuple[str, dict[str, float]]
+) -> None:
     print(title)
     for cameras in dict.fromkeys(result.cameras for result in results):
         print(f"{len(cameras)} cameras: {' '.join(cameras)}")

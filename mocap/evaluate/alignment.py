@@ -1,4 +1,4 @@
-"""One world laid over another, to compare calibrations that share neither origin nor scale."""
+"""Similarity (Procrustes) alignment, to compare calibrations that share neither origin nor scale."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,6 @@ class Similarity:
 
 
 def similarity(source_m: np.ndarray, goal_m: np.ndarray) -> Similarity:
-    """The one that carries points (point, 3) closest to others, and gives them the same spread."""
+    """Scales points (point, 3) to the spread of others, then minimises their squared distance (Kabsch)."""
     factor = float(np.sqrt(goal_m.var(0).sum() / source_m.var(0).sum()))
     return Similarity(factor, *rigid_fit(factor * source_m, goal_m))

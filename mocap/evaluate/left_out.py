@@ -1,4 +1,4 @@
-"""Accuracy without truth: how well the other cameras predict each camera's keypoints."""
+"""Accuracy without truth: the reprojection error in each camera of poses triangulated from the others."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from mocap.recording import Scene
 
 
 @dataclass(frozen=True)
-class LeftOut:
-    """miss_px: the median, over the keypoints that every compared method predicts.
+class LeaveOneOutScore:
+    """miss_px: the median error, over the keypoints that every compared method predicts.
 
     coverage: the share of all confident keypoints that this method predicts.
     """
@@ -25,22 +25,22 @@ class LeftOut:
     coverage: float
 
 
-def left_out_miss(scene: Scene, methods: Sequence[str]) -> dict[str, LeftOut]:
+def leave_one_camera_out(scene: Scene, methods: Sequence[str]) -> dict[str, LeaveOneOutScore]:
     """Reconstruct without each camera in turn, and project into it."""
     if len(scene.rig) < 3:
         raise InputError(f"{scene.name}: leaving a camera out takes at least three cameras.")
-    misses_px = np.array(
-        [np.concatenate([m for name in scene.rig.names for m in _misses(scene, name, method)]) for method in methods]
+    errors_px = np.array(
+        [np.concatenate([m for name in scene.rig.names for m in _errors_px(scene, name, method)]) for method in methods]
     )
-    predicted = np.isfinite(misses_px)
+    predicted = np.isfinite(errors_px)
     return {
-        method: LeftOut(median(misses_px[index, predicted.all(0)]), float(predicted[index].mean()))
+        method: LeaveOneOutScore(median(errors_px[index, predicted.all(0)]), float(predicted[index].mean()))
         for index, method in enumerate(methods)
     }
 
 
-def _misses(scene: Scene, name: str, method: str) -> Iterator[np.ndarray]:
-    """Frame by frame, the miss at each of the camera's confident keypoints, or NaN."""
+def _errors_px(scene: Scene, name: str, method: str) -> Iterator[np.ndarray]:
+    """Frame by frame, the error at each of the camera's confident keypoints, or NaN."""
     poses = Poses.concatenate(list(Reconstruction(scene.select(n for n in scene.rig.names if n != name), method)))
     for chunk in scene.select([name]).chunks():
         camera = scene.rig_at(chunk.frames[0])[name]
@@ -51,9 +51,8 @@ def _misses(scene: Scene, name: str, method: str) -> Iterator[np.ndarray]:
             rows = part.in_frame(frame)
             confident = keypoints[..., 2] > CONFIDENT * scene.detections[name].top_score
             apart_px = np.linalg.norm(keypoints[:, None, :, :2] - pixels[rows], axis=-1)
-            misses_px = np.full(confident.shape, np.nan)
-            for seen, found in pair_within(
-                finite_mean(apart_px * metres_per_px[rows]), PAIRING_M * scene.subject_scale
-            ):
-                misses_px[seen] = apart_px[seen, found]
-            yield misses_px[confident]
+            errors_px = np.full(confident.shape, np.nan)
+            distances_m = finite_mean(apart_px * metres_per_px[rows])
+            for seen, found in pair_within(distances_m, PAIRING_M * scene.subject_scale):
+                errors_px[seen] = apart_px[seen, found]
+            yield errors_px[confident]

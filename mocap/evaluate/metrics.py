@@ -11,12 +11,12 @@ from mocap.arrays import distinct, finite_mean, pair_within, spread
 from mocap.errors import InputError
 from mocap.poses import Poses
 
-PAIRING_M = 0.5
+PAIRING_M = 0.5  # The mean joint distance within which a found person may pair with a true one.
 AP_THRESHOLDS_MM = (25, 50, 75, 100, 125, 150)
-LAGS = range(-5, 6)
+LAGS = range(-5, 6)  # Frames.
 
-_LAG_FRAMES = 200
-_CLEAR_GAIN = 0.95
+_LAG_FRAMES = 200  # How many frames each lag is scored on.
+_CLEAR_GAIN = 0.95  # A lag is reported if it cuts the MPJPE to this share. Chosen.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +43,14 @@ class Score:
     @classmethod
     def pool(cls, scores: Sequence["Score"]) -> "Score":
         """Several recordings as one. They must have the same joints."""
-        fields = [name for name in cls.__dataclass_fields__ if name != "joints"]
-        values = {name: [getattr(score, name) for score in scores] for name in fields}
-        pooled: dict[str, Any] = {
-            name: np.concatenate(each) if name.endswith("_m") else sum(each) for name, each in values.items()
-        }
+        pooled: dict[str, Any] = {}
+        for name in cls.__dataclass_fields__.keys() - {"joints"}:
+            values = [getattr(score, name) for score in scores]
+            pooled[name] = np.concatenate(values) if name.endswith("_m") else sum(values)
         return cls(scores[0].joints, **pooled)
+
+    def __repr__(self) -> str:
+        return f"<Score: MPJPE {self.mpjpe_mm:.1f} mm, recall {self.recall:.3f}, {self.switches} identity switches>"
 
     @property
     def mpjpe_mm(self) -> float:
@@ -128,13 +130,10 @@ def score_poses(poses: Poses, truth: Poses, joints: Sequence[str] | None = None)
     switches = same_person & (np.diff(poses.person[found_rows][by_person]) != 0)
 
     limbs = [limb for limb in LIMBS if set(limb) <= set(joints)] or poses.skeleton.bones
-    a, b = (
-        np.array([[joints.index(end) for end in limb] for limb in limbs if set(limb) <= set(joints)], int)
-        .reshape(-1, 2)
-        .T
-    )
+    ends = [[joints.index(end) for end in limb] for limb in limbs if set(limb) <= set(joints)]
+    a, b = np.array(ends, int).reshape(-1, 2).T
     lengths_m = np.linalg.norm(true_m[:, a] - true_m[:, b], axis=-1)
-    correct = errors_m[:, a] + errors_m[:, b] <= lengths_m[true_rows]
+    correct = errors_m[:, a] + errors_m[:, b] <= lengths_m[true_rows]  # PCP: a mean error within half the length.
 
     found_errors_m = np.full(len(poses), np.inf)
     found_errors_m[found_rows] = finite_mean(errors_m)
@@ -156,7 +155,7 @@ def score_poses(poses: Poses, truth: Poses, joints: Sequence[str] | None = None)
 
 
 def error_by_lag(poses: Poses, truth: Poses, joints: Sequence[str] | None = None) -> dict[int, float]:
-    """MPJPE in mm, on a sample of frames, with the truth of frame f held against the poses of f + lag."""
+    """MPJPE in mm, on a sample of frames, with the truth of frame f compared with the poses of f + lag."""
     joints, found_m, true_m = _common_joints(poses, truth, joints)
     frames = distinct(truth.frame)
     errors_mm = {}

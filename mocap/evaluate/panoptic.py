@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,12 +15,7 @@ from mocap.evaluate.metrics import Score, error_by_lag, score_poses
 from mocap.evaluate.published import THESIS_JOINTS
 from mocap.formats.calibration import load_rig
 from mocap.formats.files import visible_entries
-from mocap.formats.panoptic import (
-    HD_FPS,
-    TRUTH_NAME,
-    find_panoptic_truth,
-    read_panoptic_truth,
-)
+from mocap.formats.panoptic import HD_FPS, TRUTH_NAME, find_panoptic_truth, read_panoptic_truth
 from mocap.formats.scene_folder import find_panoptic_calibration, find_poses2d, find_videos, list_poses2d
 from mocap.formats.skeleton_toml import load_skeleton
 from mocap.pipeline import Reconstruction
@@ -32,9 +28,9 @@ if TYPE_CHECKING:
     from mocap.detect.choice import ModelChoice
 
 # HD nodes. Up to seven are a prefix of VoxelPose's five and MVGFormer's two more; ten are MVGFormer's CMU4.
-_FEW = (12, 6, 23, 13, 3, 10, 16)
+_SEVEN = (12, 6, 23, 13, 3, 10, 16)
 _TEN = (6, 7, 10, 12, 16, 18, 19, 22, 23, 30)
-_SWEEP = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 31)
+_SWEEP = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 31)  # The camera counts that are plotted.
 
 
 def choose_cameras(request: str, rig: Rig) -> list[str]:
@@ -53,7 +49,7 @@ def choose_cameras(request: str, rig: Rig) -> list[str]:
         raise InputError(
             f"cannot take {count} of its {len(rig)} cameras ({', '.join(rig.names)}). Give --cams 2 to {len(rig)}."
         )
-    published = [f"00_{node:02}" for node in (_FEW if count < len(_TEN) else _TEN)]
+    published = [f"00_{node:02}" for node in (_SEVEN if count < len(_TEN) else _TEN)]
     chosen = [rig.names.index(name) for name in published if name in rig.names][:count] or [0]
     distances_m = np.linalg.norm(rig.centres_m[:, None] - rig.centres_m, axis=-1)
     while len(chosen) < count:
@@ -67,7 +63,7 @@ def find_sequences(folder: Path) -> list[Path]:
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class SequenceResult:
     sequence: str
     cameras: tuple[str, ...]
     simulated: bool
@@ -91,10 +87,8 @@ class PanopticSequence:
         calibration, truth = find_panoptic_calibration(folder), find_panoptic_truth(folder)
         if not calibration or not truth:
             lacks = TRUTH_NAME if calibration else f"calibration_{name}.json"
-            raise InputError(
-                f"{folder}: has no {lacks}. Get it with `mocap fetch-panoptic {name}`."
-                + " Without truth, use `mocap run` and then `mocap eval-left-out`." * bool(calibration)
-            )
+            hint = " Without truth, use `mocap run` and then `mocap eval-left-out`." if calibration else ""
+            raise InputError(f"{folder}: has no {lacks}. Get it with `mocap fetch-panoptic {name}`.{hint}")
         rig = load_rig(calibration)
         if not simulate:
             detected = find_poses2d(folder, rig.names, calibration) if list_poses2d(folder) else {}
@@ -117,7 +111,7 @@ class PanopticSequence:
 
             require_unbroken(detect_scene(self.folder, model, cameras=filmed, progress=progress))
 
-    def evaluate(self, request: str, method: str, linkage: str) -> Result:
+    def evaluate(self, request: str, method: str, linkage: str) -> SequenceResult:
         """Score the frames that the detections span. `request` is as for `choose_cameras`."""
         cameras = self.cameras(request)
         scene = self._simulated(cameras) if self.simulate else load_scene(self.folder, cameras=cameras)
@@ -129,9 +123,12 @@ class PanopticSequence:
         span = f"the detections span frames {first} to {last}, and the truth {true_first} to {true_last}"
         if not len(truth):
             raise InputError(f"{self.folder}: {span}. Number the detections by their frame in the whole HD video.")
-        remarks = [*scene.notes, *run.warnings] + [f"Only part is scored: {span}."] * (len(truth) < len(self.truth))
+        remarks = [*scene.notes, *run.warnings]
+        if len(truth) < len(self.truth):
+            remarks.append(f"Only part is scored: {span}.")
         score, lags_mm = score_poses(poses, truth, THESIS_JOINTS), error_by_lag(poses, truth, THESIS_JOINTS)
-        return Result(self.folder.resolve().name, scene.rig.names, scene.simulated, score, lags_mm, tuple(remarks))
+        name = self.folder.resolve().name
+        return SequenceResult(name, scene.rig.names, scene.simulated, score, lags_mm, tuple(remarks))
 
     def _simulated(self, cameras: list[str]) -> Scene:
         from mocap.simulate.scene import simulate_scene
@@ -142,6 +139,14 @@ class PanopticSequence:
         return replace(simulate_scene(motion, self.rig.select(cameras), HD_FPS), name=self.folder.resolve().name)
 
 
-def sweep_counts(sequences: Sequence[PanopticSequence]) -> list[int]:
-    """Camera counts to plot, which every sequence can supply."""
-    return [count for count in _SWEEP if count <= min(len(sequence.rig) for sequence in sequences)]
+def sweep_cameras(
+    sequences: Sequence[PanopticSequence], method: str, linkage: str, known: dict[int, Score], progress: Progress
+) -> dict[int, Score]:
+    """The `known` scores by number of cameras, and the pooled score at each other that all sequences can supply."""
+    scores = dict(known)
+    counts = [count for count in _SWEEP if count <= min(len(sequence.rig) for sequence in sequences)]
+    for count in set(counts) - set(known):
+        with suppress(InputError):  # Too few cameras may find nobody, which leaves no error to score.
+            scores[count] = Score.pool([each.evaluate(str(count), method, linkage).score for each in sequences])
+        progress(len(scores), len(counts))
+    return scores

@@ -21,9 +21,7 @@ _MEAN_CM = {  # At 6 cameras, and at 10.
     "left_ear": (1.506, 1.383),
 }
 THESIS_JOINTS = tuple(_MEAN_CM)
-THESIS_MEAN_CM = {
-    cameras: {joint: row[column] for joint, row in _MEAN_CM.items()} for column, cameras in enumerate((6, 10))
-}
+THESIS_MEAN_CM = {count: {joint: row[i] for joint, row in _MEAN_CM.items()} for i, count in enumerate((6, 10))}
 
 
 def thesis_column(cameras: int) -> tuple[int, dict[str, float]]:

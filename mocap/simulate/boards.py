@@ -16,9 +16,8 @@ def waved_corners(
     away /= np.linalg.norm(away, axis=-1, keepdims=True)
     right = np.cross(away, rng.normal([0, 0, 1], 0.3, away.shape))
     right /= np.linalg.norm(right, axis=-1, keepdims=True)
-    rotations = np.stack([right, np.cross(away, right), away], -1) @ matrix_from_rodrigues(
-        rng.normal(0, tilt_rad, away.shape)
-    )
+    tilts = matrix_from_rodrigues(rng.normal(0, tilt_rad, away.shape))
+    rotations = np.stack([right, np.cross(away, right), away], -1) @ tilts
     return board.corners_m @ rotations.mT + places_m[:, None]
 
 

@@ -1,4 +1,4 @@
-"""What goes wrong with a recording, done to any scene, real ones too."""
+"""Fault injection for any scene, real ones too: time offsets, bumped or swapped cameras, resized images."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace

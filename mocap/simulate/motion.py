@@ -11,9 +11,9 @@ from mocap.poses import Poses
 from mocap.rotations import matrix_from_rodrigues
 from mocap.skeleton import Skeleton
 
-_STRIDE_M = 1.3
-_PERSONAL_SPACE_M = 1.0
-_STEP_S = 0.02
+_STRIDE_M = 1.3  # An adult's two steps. Chosen.
+_PERSONAL_SPACE_M = 1.0  # People repel each other within this distance. Chosen.
+_STEP_S = 0.02  # The time step at which paths are integrated.
 _FOOT = ("ankle", "big_toe", "small_toe", "heel")
 _PIVOTS = {"knee": _FOOT, "hip": ("knee", *_FOOT), "elbow": ("wrist",), "shoulder": ("elbow", "wrist")}
 
@@ -36,9 +36,7 @@ def walking_people(
     times_s = np.arange(round(seconds * fps)) / fps
     points_m = np.empty((len(times_s), people, len(skeleton), 3))
     for person in range(people):
-        x, y, heading, walked_m, speed = (
-            np.interp(times_s, _STEP_S * np.arange(len(path)), each) for each in path[:, person].T
-        )
+        x, y, heading, walked_m, speed = _along(path[:, person], times_s)
         wave = np.clip(4 * np.sin(0.7 * times_s + wave_phases[person]) - 3, 0, 1)
         body = _gait(skeleton, 2 * np.pi * walked_m / _STRIDE_M + wave_phases[person], np.minimum(speed, 1.5), wave)
         turned = body @ matrix_from_rodrigues(heading[:, None] * [0, 0, 1]).mT
@@ -67,8 +65,7 @@ def treadmill_walker(skeleton: Skeleton, seconds: float, fps: float, seed: int =
     knots_s = np.arange(0, seconds + 2.0)
     rate_hz, x_m, y_m = (np.interp(times_s, knots_s, each) for each in rng.normal([1, 0, 0], 0.03, (len(knots_s), 3)).T)
     body = _gait(skeleton, 2 * np.pi * np.cumsum(rate_hz) / fps, np.full(len(times_s), 1.3), 0 * times_s)
-    frame = np.arange(len(times_s))
-    return Poses.from_points(skeleton, frame, times_s, 0 * frame, body + np.stack([x_m, y_m, 0 * x_m], -1)[:, None])
+    return _one_person(skeleton, times_s, body + np.stack([x_m, y_m, 0 * x_m], -1)[:, None])
 
 
 def gesturing_person(skeleton: Skeleton, seconds: float, fps: float, size: float = 1.0, seed: int = 0) -> Poses:
@@ -86,7 +83,7 @@ def gesturing_person(skeleton: Skeleton, seconds: float, fps: float, size: float
     halted = now_and_then(0.25, 2.5)
     walking_s = np.cumsum(1 - halted) / fps
     path = _paths(1, int(seconds / _STEP_S) + 2, 1.7, 1.0, rng)[:, 0]
-    x, y, heading, walked_m, speed = (np.interp(walking_s, _STEP_S * np.arange(len(path)), each) for each in path.T)
+    x, y, heading, walked_m, speed = _along(path, walking_s)
     squat, sides = halted * now_and_then(0.4, 1.7), []
     for beat in 2 * np.pi * walked_m / (_STRIDE_M * size) + np.array([[0], [np.pi]]):
         knee, hip, elbow, shoulder = _swings(beat, np.minimum(speed, 1.5) * (1 - halted))
@@ -99,12 +96,11 @@ def gesturing_person(skeleton: Skeleton, seconds: float, fps: float, size: float
     ankles_m = body[:, skeleton.index(["left_ankle", "right_ankle"]), 2]
     body[..., 2] += (rest_m + 0.02 * np.log(np.exp(-ankles_m / 0.02).mean(1)))[:, None]
     points_m = size * body @ matrix_from_rodrigues(heading[:, None] * [0, 0, 1]).mT
-    frame = np.arange(len(times_s))
-    return Poses.from_points(skeleton, frame, times_s, 0 * frame, points_m + np.stack([x, y, 0 * x], -1)[:, None])
+    return _one_person(skeleton, times_s, points_m + np.stack([x, y, 0 * x], -1)[:, None])
 
 
 def _paths(people: int, steps: int, radius_m: float, speed_m_s: float, rng: np.random.Generator) -> np.ndarray:
-    """(step, person, 5): x, y, heading, distance walked and speed, towards random goals and round each other."""
+    """(step, person, 5): x, y, heading, distance walked and speed, by a social force model with random goals."""
 
     def anywhere() -> np.ndarray:
         return radius_m * np.sqrt(rng.random(people)) * np.exp(2j * np.pi * rng.random(people))
@@ -134,15 +130,22 @@ def striking_person(skeleton: Skeleton, strikes: int, fps: float = 30.0, out_s: 
     times_s = np.arange(round(strikes * fps)) / fps
     since_s = times_s % 1 - 0.3
     done = np.clip(np.minimum(since_s / out_s, (2.5 * out_s - since_s) / (1.5 * out_s)), 0, 1)
-    reach = done**3 * (10 - 15 * done + 6 * done**2)  # The path of least jerk.
+    reach = done**3 * (10 - 15 * done + 6 * done**2)  # A minimum-jerk trajectory.
     punch, kick = reach * (times_s % 2 < 1), reach * (times_s % 2 >= 1)
     body = _posed(
         skeleton,
         left=(-0.1 - 0.6 * np.sin(np.pi * kick), 0.1 + 1.2 * kick, 2.2 + 0 * kick, 0.3 + 0 * kick),
         right=(-0.1 + 0 * punch, 0 * punch, 2.2 - 2.1 * punch, 0.1 + 1.4 * punch),
     )
-    frame = np.arange(len(times_s))
-    return Poses.from_points(skeleton, frame, times_s, 0 * frame, body)
+    return _one_person(skeleton, times_s, body)
+
+
+def _one_person(skeleton: Skeleton, times_s: np.ndarray, points_m: np.ndarray) -> Poses:
+    return Poses.from_points(skeleton, np.arange(len(times_s)), times_s, np.zeros(len(times_s), int), points_m)
+
+
+def _along(path: np.ndarray, times_s: np.ndarray) -> list[np.ndarray]:
+    return [np.interp(times_s, _STEP_S * np.arange(len(path)), each) for each in path.T]
 
 
 def _swings(beat: np.ndarray, vigour: np.ndarray) -> tuple[np.ndarray, ...]:

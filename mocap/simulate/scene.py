@@ -21,9 +21,8 @@ def simulate_scene(truth: Poses, rig: Rig, fps: float = 30.0, faults: DetectorFa
 
 def write_scene(folder: Path, scene: Scene, truth: Poses | None = None, subject: str | None = None) -> None:
     """For a scene with a built-in skeleton, whose frames pair by number."""
-    write_scene_settings(
-        folder / SETTINGS_NAME, SceneSettings(scene.timeline.fps, scene.skeleton.name, None, scene.simulated, subject)
-    )
+    settings = SceneSettings(scene.timeline.fps, scene.skeleton.name, None, scene.simulated, subject)
+    write_scene_settings(folder / SETTINGS_NAME, settings)
     save_rig(scene.rig, folder / CALIBRATION_NAME)
     for name in scene.rig.names:
         write_alphapose(folder / POSES_FOLDER / f"{name}.json", scene.detections[name])

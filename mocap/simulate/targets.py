@@ -1,4 +1,4 @@
-"""Measured targets in a room, clicked by an unsteady hand."""
+"""Measured targets in a room, and clicks on them with Gaussian noise."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.evaluate.left_out import left_out_miss
+from mocap.evaluate.left_out import leave_one_camera_out
 from mocap.evaluate.metrics import Score, best_lag, error_by_lag
 from mocap.simulate.detector import FLAWLESS
 from mocap.simulate.mishaps import edited
@@ -64,11 +64,11 @@ def test_shifted_truth_shows_as_a_lag(walk, lag):
 
 def test_the_left_out_camera_does_not_reach_its_own_prediction():
     scene = simulated(3, 1, 1, FLAWLESS)[0]
-    assert left_out_miss(scene, ["online"])["online"].miss_px < 0.1
+    assert leave_one_camera_out(scene, ["online"])["online"].miss_px < 0.1
 
     def lower(frame, keypoints):
         keypoints[..., 1] += 6
 
-    result = left_out_miss(edited(scene, lower, ["cam00"]), ["online"])["online"]
+    result = leave_one_camera_out(edited(scene, lower, ["cam00"]), ["online"])["online"]
     assert 2 < result.miss_px < 6.1
     assert result.coverage > 0.9

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import mocap
-from mocap.evaluate.left_out import left_out_miss
+from mocap.evaluate.left_out import leave_one_camera_out
 from mocap.evaluate.metrics import Score
 from mocap.evaluate.panoptic import PanopticSequence, choose_cameras
 from mocap.formats.poses3d import load_truth
@@ -102,7 +102,7 @@ class Triangulating:
                 "",
                 goal(f"{thesis_mm} mm within 10 %", abs(score.mpjpe_mm / thesis_mm - 1) <= 0.1),
             )
-        misses = left_out_miss(mocap.load_scene(self.data / "panoptic" / "160906_pizza1"), list(Method))
+        misses = leave_one_camera_out(mocap.load_scene(self.data / "panoptic" / "160906_pizza1"), list(Method))
         texts = {name: f"{each.miss_px:.2f} px, coverage {each.coverage:.3f}" for name, each in misses.items()}
         for method, share in (("refined", 0.92), ("online", 1.0)):
             met = (
