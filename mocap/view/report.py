@@ -32,7 +32,7 @@ def save_rig_report(path: Path, calibration: Calibration) -> None:
         "Rig calibration",
         _verdict(calibration.verdict, headline(calibration), calibration.warnings, calibration.notes),
         _table(*camera_table(calibration)),
-        "<h2>Expected 3D error</h2><p>Chance errors only: a wrong board size or tape measure does not show here. "
+        "<h2>Expected 3D error</h2><p>Random errors only: a wrong board size or tape measure does not show here. "
         "Blank is seen by fewer than two cameras.</p>",
         svg.heat_map("From the calibration", uncertainty, uncertainty.map_mm, rig),
         svg.heat_map("From each pixel of keypoint noise", uncertainty, uncertainty.map_mm_per_px, rig),

@@ -43,7 +43,7 @@ def lines(segments: np.ndarray, colour: str, width: float = 1) -> str:
     return f'<path d="{path}" stroke="{colour}" stroke-width="{width}" stroke-linecap="round" fill="none"/>'
 
 
-def chart(caption: str, size: Sequence[float], x: Axis, y: Axis, parts: Iterable[str], right: float = 20) -> str:
+def chart(caption: str, size: Sequence[float], x: Axis, y: Axis, parts: Iterable[str], right: float = 12) -> str:
     """`parts`, which are drawn from (0, 0) to `size`, in a frame with ticks and labels."""
     width, height = size
     marks = [f'<rect width="{width:.1f}" height="{height:.1f}" fill="none" stroke="#888"/>']
@@ -84,7 +84,7 @@ def histogram(errors_px: np.ndarray) -> str:
     counts = np.histogram(np.minimum(errors_px, top_px), 30, (0, top_px))[0]
     heights = 200 * counts / counts.max()
     bars = [_box(12 * index, 200 - height, 11, height, "#1f78b4") for index, height in enumerate(heights)]
-    caption = f"All {len(errors_px):,} residuals. The last bar includes all beyond it, up to {errors_px.max():.2f} px."
+    caption = f"All {len(errors_px):,} residuals, up to {errors_px.max():.2f} px. The last bar includes any beyond it."
     return chart(caption, (360, 200), ("reprojection error (px)", 0, top_px), ("observations", 0, counts.max()), bars)
 
 
