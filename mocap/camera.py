@@ -1,5 +1,6 @@
 """Cameras placed in a world: x_camera = rotation @ x_world + translation_m, with OpenCV's axes."""
 
+import reprlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from mocap.lens import Lens
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """A lens and its pose. `rotation` (3, 3) and `translation_m` (3,) make up camera_from_world."""
+    """Intrinsics (`lens`) and extrinsics: `rotation` (3, 3) and `translation_m` (3,) make up camera_from_world."""
 
     name: str
     lens: Lens
@@ -22,11 +23,8 @@ class Camera:
 
     def __post_init__(self) -> None:
         rotation, translation_m = np.array(self.rotation, float), np.array(self.translation_m, float).ravel()
-        if (
-            rotation.shape != (3, 3)
-            or not np.abs(rotation @ rotation.T - np.eye(3)).max() < 1e-3
-            or np.linalg.det(rotation) < 0
-        ):
+        orthonormal = rotation.shape == (3, 3) and np.abs(rotation @ rotation.T - np.eye(3)).max() < 1e-3
+        if not orthonormal or np.linalg.det(rotation) < 0:
             raise InputError("rotation must be a Rodrigues vector or a right-handed 3x3 rotation matrix.")
         if translation_m.shape != (3,) or not np.isfinite(translation_m).all():
             raise InputError("translation must be 3 finite numbers.")
@@ -35,6 +33,9 @@ class Camera:
         rotation.flags.writeable = translation_m.flags.writeable = False
         object.__setattr__(self, "rotation", rotation)
         object.__setattr__(self, "translation_m", translation_m)
+
+    def __repr__(self) -> str:
+        return f"<Camera {self.name!r}: at {self.centre_m.round(2).tolist()} m, {self.lens}>"
 
     @cached_property
     def centre_m(self) -> np.ndarray:
@@ -48,11 +49,9 @@ class Camera:
         return (np.asarray(points_m) - self.translation_m) @ self.rotation
 
     def corners_m(self, depth_m: float) -> np.ndarray:
-        """(4, 3): those of a picture that hangs so far before it, from its top left, clockwise."""
-        half = np.array(self.lens.size_px) / (2 * self.lens.focal_px)
-        return self.to_world(
-            depth_m * np.column_stack([np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * half, np.ones(4)])
-        )
+        """(4, 3): the corners of its frustum at this depth, from the top left, clockwise."""
+        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * self.lens.size_px / (2 * self.lens.focal_px)
+        return self.to_world(depth_m * np.column_stack([corners, np.ones(4)]))
 
     def project(self, points_m: ArrayLike) -> np.ndarray:
         """World points (..., 3) to pixels (..., 2), NaN where the lens cannot see."""
@@ -74,6 +73,9 @@ class Rig:
         for name in self.names:
             if self.names.count(name) > 1:
                 raise InputError(f"two cameras are named {name!r}. Give each its own name.")
+
+    def __repr__(self) -> str:
+        return f"<Rig: {len(self)} cameras {reprlib.repr(self.names)}>"
 
     def __len__(self) -> int:
         return len(self.cameras)

@@ -1,4 +1,4 @@
-"""What was wrong with a scene's cameras, and the scene with that put right. The inputs stay as they are."""
+"""Corrections to a scene's cameras (swaps, image size, sync, extrinsics), applied without changing the inputs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,6 +19,10 @@ class Move:
     frame: int
     rotation: np.ndarray
     translation_m: np.ndarray
+
+    def entries(self) -> dict[str, Any]:
+        rotation = rodrigues_from_matrix(self.rotation).tolist()
+        return {"frame": int(self.frame), "rotation": rotation, "translation_m": self.translation_m.tolist()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +67,7 @@ class Correction:
             "turn_deg": 90 * self.quarter_turns,
             "offset_s": round(float(self.offset_s), 6),
             "drift": round(float(self.drift), 10),
-            "moves": [
-                {
-                    "frame": int(move.frame),
-                    "rotation": rodrigues_from_matrix(move.rotation).tolist(),
-                    "translation_m": move.translation_m.tolist(),
-                }
-                for move in self.moves
-            ],
+            "moves": [move.entries() for move in self.moves],
         }
         return {key: value for key, value in table.items() if value}
 
@@ -106,7 +103,7 @@ def corrected(scene: Scene, corrections: Corrections) -> Scene:
 
 
 def without_moves(scene: Scene, corrections: Corrections) -> Scene:
-    """With the corrections that hold whatever the calibration's poses and unit are."""
+    """With only the corrections that do not depend on the calibration's extrinsics and unit."""
     return _with_pictures(with_clocks(scene, corrections), corrections)
 
 

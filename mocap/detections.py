@@ -13,9 +13,9 @@ from mocap.errors import InputError
 
 MAX_CAMERAS = 128
 MAX_DETECTIONS = 4096  # In one frame, over all cameras.
-CONFIDENT = 0.6  # Of a detector's top score.
+CONFIDENT = 0.6  # Share of a detector's top score, from which a keypoint counts as confident.
 
-_SPILL_BYTES = 8 << 20
+_SPILL_BYTES = 8 << 20  # A camera's keypoints beyond this size go to a temporary file.
 _BLOCK_ROWS = 10_000
 
 
@@ -70,6 +70,9 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    def __repr__(self) -> str:
+        return f"<Detections: {len(self):,} of {self.keypoints.shape[1]} keypoints in {len(self.frames):,} frames>"
 
     def counts(self, frames: np.ndarray) -> np.ndarray:
         """How many people each of these frames holds."""

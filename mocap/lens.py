@@ -65,6 +65,10 @@ class Lens:
         object.__setattr__(self, "matrix", matrix)
         object.__setattr__(self, "distortions", distortions)
 
+    def __repr__(self) -> str:
+        model = "fisheye" if self.fisheye else "pinhole"
+        return f"<Lens: {model}, {self.size_px[0]}x{self.size_px[1]}, focal length {self.focal_px:.1f} px>"
+
     @property
     def focal_px(self) -> float:
         return float(max(self.matrix[0, 0], self.matrix[1, 1]))

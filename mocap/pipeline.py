@@ -40,6 +40,10 @@ class Reconstruction:
         self.scene, self.method, self.linkage = scene, chosen(Method, method), chosen(Linkage, linkage)
         self.frames_done = self._full_frames = 0
 
+    def __repr__(self) -> str:
+        done = f"{self.frames_done:,} of {len(self.scene):,} frames done"
+        return f"<Reconstruction of {self.scene.name!r}: method {self.method.value}, {done}>"
+
     def __iter__(self) -> Iterator[Poses]:
         scene = self.scene
         provenance = {

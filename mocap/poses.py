@@ -59,6 +59,10 @@ class Poses:
     def __len__(self) -> int:
         return len(self.frame)
 
+    def __repr__(self) -> str:
+        frames = f" in frames {self.frame.min()} to {self.frame.max()}" if len(self) else ""
+        return f"<Poses: {len(self):,} rows of {len(self.people)} people{frames}, skeleton {self.skeleton.name}>"
+
     def __getitem__(self, rows: slice | np.ndarray) -> "Poses":
         """Some of the rows, as in `poses[poses.person == 0]`."""
         return replace(self, **{name: getattr(self, name)[rows] for name in ROW_FIELDS})
@@ -80,8 +84,8 @@ class Poses:
         return slice(*np.searchsorted(self.frame, [frame, frame + 1]))
 
     def joint(self, name: str) -> np.ndarray:
-        """One joint's positions, (row, 3)."""
-        return self.points_m[:, self.skeleton.joints.index(name)]
+        """One joint's positions, (row, 3). "right_wrist" and "RWrist" are the same joint."""
+        return self.points_m[:, self.skeleton.index([name])[0]]
 
     def dense(self) -> tuple[np.ndarray, np.ndarray]:
         """The frames that hold anybody, and points_m as (frame, person, joint, 3) in the order of `people`."""

@@ -26,10 +26,10 @@ _CHUNK_KEYPOINTS = 250_000
 class Scene:
     """One recording. `detections` and the timeline have an entry for each camera of the rig.
 
-    subject_scale: the subjects' size beside an adult's; the distances that association allows follow it.
+    subject_scale: the subjects' size relative to an adult's, which scales the gates of association.
     notes: what was assumed in reading the scene.
     sources: the files and folders it was read from, which no output may replace.
-    moves: in order, each frame from which the cameras stand otherwise than in `rig`, and the rig from then on.
+    moves: in order, each frame in which a camera's extrinsics change, and the rig from then on.
     spare: the calibration's other cameras, one of which a misnamed file may be from.
     stated_sizes_px: by camera, the size that the images of its `detections` are known to have. No repair changes it.
     stated_clocks: the cameras whose offset in time the user has stated. No repair changes that.
@@ -74,6 +74,10 @@ class Scene:
     def __len__(self) -> int:
         return len(self.timeline.frames)
 
+    def __repr__(self) -> str:
+        frames = f"{len(self):,} frames at {self.timeline.fps:.4g} fps"
+        return f"<Scene {self.name!r}: {len(self.rig)} cameras, {frames}, skeleton {self.skeleton.name}>"
+
     def check_limits(self) -> None:
         """Refuse what is empty, or too large to triangulate."""
         if not 0 < len(self) <= MAX_FRAMES:
@@ -85,9 +89,8 @@ class Scene:
         """The same frames, seen by some of the cameras."""
         rig = self.rig.select(cameras)
         moves = tuple((frame, each.select(rig.names)) for frame, each in self.moves)
-        return replace(
-            self, rig=rig, moves=moves, spare=(*self.spare, *(c for c in self.rig if c.name not in rig.names))
-        )
+        spare = (*self.spare, *(camera for camera in self.rig if camera.name not in rig.names))
+        return replace(self, rig=rig, moves=moves, spare=spare)
 
     @property
     def whole_rig(self) -> Rig:
@@ -148,8 +151,7 @@ class Scene:
 
     def chunks(self, keypoints: int = _CHUNK_KEYPOINTS) -> Iterator[Chunk]:
         """The whole recording in order, about `keypoints` at a time. The rig does not change within a chunk."""
-        part = np.cumsum(self.counts.sum(0) + 1) * len(self.skeleton) // keypoints + self.rig_numbers(
-            self.timeline.frames
-        )
+        so_far = np.cumsum(self.counts.sum(0) + 1) * len(self.skeleton)
+        part = so_far // keypoints + self.rig_numbers(self.timeline.frames)
         edges = [0, *(np.flatnonzero(np.diff(part)) + 1), len(self)]
         return (self.chunk(slice(first, end)) for first, end in pairwise(edges))

@@ -47,8 +47,15 @@ class Skeleton:
     def __len__(self) -> int:
         return len(self.joints)
 
+    def __repr__(self) -> str:
+        return f"<Skeleton {self.name!r}: {len(self)} joints, {len(self.bones)} bones>"
+
     def index(self, joints: Iterable[str]) -> np.ndarray:
-        return np.array([self.joints.index(joint) for joint in joints], np.int64)
+        """Of joints in any spelling that `joint_name` knows."""
+        names = [joint if joint in self.joints else joint_name(joint) for joint in joints]
+        if unknown := [name for name in names if name not in self.joints]:
+            raise InputError(f"skeleton {self.name} has no joint {unknown[0]!r}. Choose from {', '.join(self.joints)}.")
+        return np.array([self.joints.index(name) for name in names], np.int64)
 
     def pairs(self, bones: Iterable[tuple[str, str]]) -> np.ndarray:
         """(bone, 2): the joint indices of those of `bones` whose ends this skeleton has."""

@@ -54,6 +54,9 @@ class Summary:
     camps: tuple[tuple[str, ...], ...]  # Groups of cameras that watch one place and agree only among themselves.
     camp_frames: tuple[tuple[int, int], ...]  # The first and last frame of each stretch in which they do.
 
+    def __repr__(self) -> str:
+        return f"<Summary: {len(self.people)} people in {self.frames:,} frames, coverage {self.coverage:.1%}>"
+
 
 @dataclass(frozen=True)
 class Report:

@@ -89,6 +89,9 @@ class Timeline:
         delays_s = {name: each[instants] for name, each in self.delays_s.items()}
         return Timeline(self.frames[instants], self.times_s[instants], self.fps, sampling, self.clocks, delays_s)
 
+    def __repr__(self) -> str:
+        return f"<Timeline: {len(self.frames):,} frames at {self.fps:.4g} fps>"
+
     def rate(self, camera: str) -> float:
         """A camera's own frames a second."""
         return 1 / self.clocks[camera].period_s

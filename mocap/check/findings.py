@@ -79,6 +79,10 @@ class Checkup(Diagnosis):
     corrections: dict[str, Correction]
     scene: Scene
 
+    def __repr__(self) -> str:
+        found = ", ".join(f"{each.camera} {each.cause}" for each in self.findings) or "no findings"
+        return f"<Checkup of {self.scene.name!r}: {'the calibration does not fit' if self.misfit else found}>"
+
 
 def describe(before: Examination, after: Examination) -> Finding | None:
     """How a camera's correction has changed, if it has."""

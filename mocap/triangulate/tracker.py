@@ -72,6 +72,9 @@ class Tracker:
         """Go on with the same cameras in these poses."""
         self.rig, self._cameras = rig, Cameras.of(rig, self.subject_scale)
 
+    def __repr__(self) -> str:
+        return f"<Tracker: {len(self.rig)} cameras, skeleton {self.skeleton.name}, next frame {self._next_frame}>"
+
     def update(
         self,
         detections: Mapping[str, ArrayLike] | Sequence[ArrayLike] | np.ndarray,
