@@ -9,9 +9,9 @@ from itertools import count
 import numpy as np
 
 from mocap.arrays import spread
-from mocap.calib.board import Board, View
-from mocap.calib.charuco import CharucoFinder
-from mocap.calib.chessboard import ChessboardFinder
+from mocap.calib.board.charuco import CharucoDetector
+from mocap.calib.board.chessboard import ChessboardDetector
+from mocap.calib.board.pattern import Board, View
 from mocap.cores import cores
 from mocap.errors import InputError, warn
 from mocap.formats import timestamps, video
@@ -164,8 +164,8 @@ def _found(source: Footage, searched: list[_Searched]) -> Found:
     return Found(next(iter(sizes)), len(searched), [view for *_, view in searched if view])
 
 
-def _finder(board: Board) -> CharucoFinder | ChessboardFinder:
-    return CharucoFinder(board) if board.dictionary else ChessboardFinder(board)
+def _finder(board: Board) -> CharucoDetector | ChessboardDetector:
+    return CharucoDetector(board) if board.dictionary else ChessboardDetector(board)
 
 
 def _require_this_board(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mocap.calib.calibration import Calibration
-from mocap.calib.from_people import Distance, calibrate_from_people
+from mocap.calib.people.extrinsics import Distance, calibrate_from_people
 from mocap.calibrate import find_intrinsics
 from mocap.camera import Camera, Rig
 from mocap.corrections import without_moves
@@ -17,7 +17,8 @@ from mocap.formats.intrinsics import read_lenses
 from mocap.formats.scene_folder import INTRINSICS_NAME, find_calibration
 from mocap.scene import read_scene, read_with_rig
 
-_HEIGHTS_M, _DISTANCES_M = (0.4, 2.6), (0.01, 500.0)
+_HEIGHTS_M = 0.4, 2.6  # The range that is accepted; outside it, the unit is probably wrong.
+_DISTANCES_M = 0.01, 500.0  # The same.
 
 
 def calibrate_people(
@@ -63,7 +64,7 @@ def _earlier_calibration(folder: Path) -> Path | None:
 
 def _scale(height_m: float | None, distance: tuple[str, str, float] | None, needed: bool) -> float | Distance | None:
     given = (height_m is not None) + (distance is not None)
-    if given > 1 or given < needed:
+    if given > 1 or (needed and not given):
         raise InputError("give one scale: the tallest person's --height 1.75m, or --distance cam0,cam1,3.2m.")
     if height_m is not None and not _HEIGHTS_M[0] <= height_m <= _HEIGHTS_M[1]:
         raise InputError(f"nobody is {height_m:g} m tall. Check the height's unit.")

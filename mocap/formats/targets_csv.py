@@ -9,7 +9,7 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from mocap.calib.targets import Point, Targets
+from mocap.calib.targets.clicks import Point, Targets
 from mocap.errors import InputError
 from mocap.formats.files import reading, replacing
 from mocap.formats.tables import Block, Table, length_column, open_text, table_in

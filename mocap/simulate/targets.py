@@ -1,9 +1,9 @@
-"""Measured targets in a room, clicked by an unsteady hand."""
+"""Measured targets in a room, and clicks on them with Gaussian noise."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocap.calib.targets import Targets
+from mocap.calib.targets.clicks import Targets
 from mocap.camera import Rig
 
 
