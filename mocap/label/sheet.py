@@ -64,15 +64,16 @@ class Sheet:
     def __init__(self, folder: Path, path: Path, intrinsics: Path | None = None) -> None:
         self.path, self._lock, self._backed_up = path, threading.Lock(), False
         self.file_id = _digest(os.fsencode(os.path.realpath(path)))
-        images = {name: next(still.frames({0}, colour=True))[1] for name, still in find_stills(folder).items()}
+        source = intrinsics or folder / INTRINSICS_NAME
+        self._lenses: dict[str, KnownLens] = read_lenses(source) if intrinsics or source.is_file() else {}
+        stills = find_stills(folder, self._lenses)
+        images = {name: next(still.frames({0}, colour=True))[1] for name, still in stills.items()}
         if not images:
             raise InputError(
                 f"{folder}: has no pictures to label. Put one from each camera in target_images/<camera>.png."
             )
         self.sizes_px = {name: (image.shape[1], image.shape[0]) for name, image in images.items()}
         self.pictures = [cv2.imencode(".png", image)[1].tobytes() for image in images.values()]
-        source = intrinsics or folder / INTRINSICS_NAME
-        self._lenses: dict[str, KnownLens] = read_lenses(source) if intrinsics or source.is_file() else {}
         self._solved: dict[str, tuple[object, dict[str, Any]]] = {}
         self._digests = dict(zip(images, map(_digest, self.pictures), strict=True))
         TargetsEditor(path).targets()  # A file that cannot be read is refused now.

@@ -44,7 +44,8 @@ def open_stage(
         files = read_scene(path, calibration, unit=unit, fix=bool(record.settings.get("fix", True)) if record else True)
         scene = files.corrected()
         truth = truth or (path if (path / TRUTH_CSV).is_file() or find_panoptic_truth(path) else None)
-        videos = scene_folder.find_videos(path, scene.rig.names)
+        found = scene_folder.find_videos(path, scene.whole_rig.names)
+        videos = {name: found[name] for name in scene.rig.names if name in found}
         stage = Stage(
             scene.name,
             load_current_poses(poses) if poses else reconstruct(scene),

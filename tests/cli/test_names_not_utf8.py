@@ -30,7 +30,7 @@ def scene(folder, tmp_path):
 def test_a_scene_from_2d_poses_to_exports_and_pictures(run, scene):
     assert Path(run("triangulate", scene, "--json")["output"]) == scene / "poses3d.h5"
     assert mocap.load_scene(scene).name == "caf\\xe9"
-    run("run", scene, "--format", "trc,bvh,ply,csv,json", "--json")
+    run("run", scene, "--format", "trc,c3d,bvh,ply,csv,json", "--json")
     assert {path.suffix for path in (scene / "export").glob(f"{NAME}*")} >= {".trc", ".bvh", ".json"}
     for command in (["check"], ["eval", scene], ["eval-left-out"]):
         assert run(*command, scene, "--json")
