@@ -1,16 +1,14 @@
 """Point clouds by constant false-alarm rate, and mm-Pose's matrices of them."""
 
 import numpy as np
-from scipy.special import fdtri
 
 from radar_pose.radar import AXES, Radar
 from radar_pose.signal.beams import steering
+from radar_pose.signal.cfar import Cfar
 
 COLUMNS = ("x_m", "y_m", "z_m", "velocity_m_s", "snr_db")
 MATRIX_SIDE = 16
 
-_GUARD, _TRAINING = 4, 16  # Range bins on each side of a cell.
-_FALSE_ALARMS = 1e-5
 _SIDELOBES = 10**-2.8  # Just above a Hann window's.
 _SINES = np.linspace(-1, 1, 257)
 
@@ -31,9 +29,7 @@ class Detector:
 
     def __init__(self, radar: Radar, most: int, peaks_only: bool = False) -> None:
         self._radar, self._most, self._peaks_only = radar, most, peaks_only
-        # Windowed neighbours are correlated, and the lesser of two sides is taken: a quarter of the cells count.
-        degrees = 2 * radar.shape[1]
-        self._threshold = float(fdtri(degrees, degrees * _TRAINING / 4, 1 - _FALSE_ALARMS))
+        self._cfar = Cfar(radar.loops, radar.shape[1])
         axes = sorted(filter(radar.resolves, AXES), key=lambda axis: -radar.lines(axis).shape[1])
         # The better axis is searched line by line; knowing its angle, the other can use all antennas at once.
         everything = np.arange(radar.shape[1])[None]
@@ -44,8 +40,8 @@ class Detector:
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
         radar, power = self._radar, cell_power(spectra) + np.float32(1e-30)
-        snr = power / _noise(power)
-        found = (snr > self._threshold) & _peaks(power, 2) & (power > _SIDELOBES * power.max(1, keepdims=True))
+        found, snr = self._cfar(power)
+        found &= _peaks(power, 2) & (power > _SIDELOBES * power.max(1, keepdims=True))
         frame, velocity, bin_ = np.nonzero(found & _peaks(power, 1) if self._peaks_only else found)
         kept = np.sort(np.lexsort((-power[frame, velocity, bin_], frame))[_ranks(frame) < self._most])
         frame, velocity, bin_ = frame[kept], velocity[kept], bin_[kept]
@@ -69,16 +65,6 @@ class Detector:
             facing = steering(self._radar, axis, np.arange(snapshots.shape[1]), found).conj()
             snapshots = snapshots * facing.astype(np.complex64)
         return sines
-
-
-def _noise(power: np.ndarray) -> np.ndarray:
-    """The lesser mean of the cells before and beyond each, so that a body does not hide its own limbs."""
-    reach, bins = _GUARD + _TRAINING, power.shape[-1]
-    sums = np.cumsum(np.pad(power, ((0, 0), (0, 0), (reach + 1, reach)), "wrap"), -1, np.float64)
-    runs = sums[..., _TRAINING:] - sums[..., :-_TRAINING]
-    return np.maximum(
-        np.minimum(runs[..., :bins], runs[..., -bins:]) / _TRAINING, 1e-9 * power.max((1, 2), keepdims=True)
-    )
 
 
 def _peaks(power: np.ndarray, axis: int) -> np.ndarray:

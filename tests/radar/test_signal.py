@@ -129,3 +129,18 @@ def test_mm_pose_matrices_have_the_nearest_point_first_and_then_zeros():
     assert matrices.shape == (2, 16, 16, 3)
     assert matrices[:, 0, :2].tolist() == [[[2, 0.5, 30], [3, 1, 20]], [[2.5, -1, 10], [0, 0, 0]]]
     assert np.count_nonzero(matrices) == 9
+
+
+@pytest.mark.parametrize("clutter", ["none", "mean"])
+@pytest.mark.parametrize("loops", [2, 16, 64])
+def test_false_alarms_stay_rare_where_the_receiver_s_filters_cut_the_noise(loops, clutter):
+    radar, rng = radar_of(loops=loops, samples=256), np.random.default_rng(0)
+    gain = 10 ** (np.interp(np.arange(256), [0, 20, 230, 245, 255], [-6, 0, 0, -11, -6]) / 20)  # As an AWR1642's.
+    noise = np.fft.ifft(
+        gain * rng.standard_normal((1024 // loops, *radar.shape, 2)).view(complex)[..., 0], norm="ortho"
+    )
+    detect = Processor(radar, Processing(clutter=clutter, points=64))
+    assert np.isfinite(detect(noise)["points"][..., 1]).sum() < 8  # Of 262,144 cells, at 1e-5.
+    far_m = 228 * radar.range_step_m
+    faint = simulate_targets(radar, [0, far_m, 0], [0, radar.velocity_m_s[0], 0], 100, 0) / 100 * 2 / loops**0.5
+    assert (np.abs(detect(noise + faint)["points"][..., 1] - far_m) < 0.05).any(1).all()
