@@ -13,6 +13,7 @@ from mocap import InputError
 LIGHT_M_S = 299_792_458.0
 AXES = {"azimuth": 0, "elevation": 2}  # The coordinate whose share of the range is the sine of each angle.
 NEAREST_M = 0.4  # Nearer lies the leakage between antennas.
+WORD_BITS = 16  # In which a sample's I or Q is stored.
 MAX_ANTENNAS = 256
 MAX_FRAME_SAMPLES = 1 << 24
 
@@ -68,6 +69,7 @@ class Radar:
     frames: int | None = None
     axes: tuple[str, ...] | None = None
     simulated: bool = False
+    bits: int = WORD_BITS  # Of the converter.
     assumed: tuple[str, ...] = field(default=(), compare=False)  # What the settings left to be inferred.
 
     def __post_init__(self) -> None:
@@ -193,6 +195,11 @@ class Radar:
         best = max(lines, key=lambda line: np.ptp(along[line]).round(2))
         alike = (line for line in lines if len(line) == len(best))
         return np.array([line for line in alike if np.allclose(np.diff(along[line]), np.diff(along[best]), atol=0.01)])
+
+    def widest_sine(self, axis: str) -> float:
+        """Antennas that are evenly spaced by over half a wavelength cannot tell wider angles from narrower ones."""
+        steps = np.diff(self.virtual_m[self.lines(axis)[0], AXES[axis]]) / self.wavelength_m
+        return 0.5 / steps[0] if len(steps) and steps[0] > 0.5 and np.allclose(steps, steps[0]) else 1.0
 
     def resolves(self, axis: str) -> bool:
         return bool(np.ptp(self.virtual_m[self.lines(axis)[0], AXES[axis]]) > 0.01 * self.wavelength_m)

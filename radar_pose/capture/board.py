@@ -12,7 +12,9 @@ COMMAND_PORT = 4096
 HEAD, TAIL = 0xA55A, 0xEEAA
 REPLY = struct.Struct("<HHHH")  # Head, command, status and tail.
 
-_RAW, _CAPTURE, _ETHERNET, _16_BITS, _TIMER_S = 1, 1, 2, 3, 30
+_RAW, _CAPTURE, _ETHERNET, _TIMER_S = 1, 1, 2, 30
+_LANE_MODES = {4: 1, 2: 2}
+_BIT_MODES = {12: 1, 14: 2, 16: 3}
 _PACKET_BYTES, _TICK_NS = 1470, 8
 _TRIES, _WAIT_S = 5, 0.4
 
@@ -41,12 +43,14 @@ class Board:
         own = own_address_towards(address)
         self._socket.bind((own, 0 if own.startswith("127.") else address[1]))
 
-    def set_up(self, lanes: int, bytes_per_s: float) -> None:
+    def set_up(self, lanes: int, bytes_per_s: float, bits: int) -> None:
         """Packets are paced to about twice the mean rate, so that a small computer meets no long bursts."""
         delay_us = min(max(0.5e6 * _PACKET_BYTES / bytes_per_s - 12, 5), 25)
         self.tell(Command.CONNECT)
         self.tell(Command.RESET_FPGA)
-        self.tell(Command.CONFIGURE_FPGA, bytes([_RAW, {4: 1, 2: 2}[lanes], _CAPTURE, _ETHERNET, _16_BITS, _TIMER_S]))
+        self.tell(
+            Command.CONFIGURE_FPGA, bytes([_RAW, _LANE_MODES[lanes], _CAPTURE, _ETHERNET, _BIT_MODES[bits], _TIMER_S])
+        )
         self.tell(Command.CONFIGURE_PACKETS, struct.pack("<HHH", _PACKET_BYTES, round(1e3 * delay_us / _TICK_NS), 0))
 
     def tell(self, command: Command, data: bytes = b"") -> None:

@@ -51,7 +51,7 @@ class Dca1000Source:
         with closing(Board(self._address)) as board, self._stream() as stream, ExitStack() as running:
             if sensor:
                 sensor.set_up()
-            board.set_up(self._radar.lanes, self.bytes_per_s)
+            board.set_up(self._radar.lanes, self.bytes_per_s, self._radar.bits)
             while select.select([stream], [], [], 0)[0]:  # What the last recording left.
                 stream.recv(1)
             board.tell(Command.START)

@@ -59,7 +59,8 @@ def heatmaps(
     frames = next(iter(recording.captures.values())).frames
     if as_json:
         facts = {"frames": frames, "range_step_m": radar.range_step_m, "velocity_step_m_s": radar.velocity_step_m_s}
-        print_json(facts | {"simulated": radar.simulated, "output": output, "picture": picture, "warnings": warnings})
+        files = {"output": output, "picture": picture}
+        print_json(facts | {"simulated": radar.simulated, **files, "notes": radar.assumed, "warnings": warnings})
         return
     print(f"{first}: {frames} {'simulated ' * radar.simulated}frames of {radar.described}")
     print(

@@ -12,6 +12,8 @@ from radar_pose.formats.radar_toml import NAME
 UNITS = ("azimuth", "elevation")
 
 _SUFFIXES = (".bin", ".pcap", ".pcapng", ".npy", ".json", ".raw", ".dat")
+_STUDIO_SETTINGS = ".mmwave.json"
+_STUDIO_FILES = (_STUDIO_SETTINGS, ".setup.json")
 _SPLIT_BYTES = 1_000_000_000  # TI's tools start a new file after 1,024 MB, unless told otherwise.
 
 
@@ -32,22 +34,26 @@ def environment_of(path: Path) -> Path | None:
 
 
 def find_settings(path: Path) -> Path | None:
-    """The radar.toml or the one .cfg file nearest to a capture, up to its environment."""
+    """The radar.toml or the one .cfg file nearest to a capture, up to its environment; else mmWave Studio's JSON."""
     own, environment = radar_folder(path), environment_of(path)
     for folder in [own, *([Path(os.path.normpath(own / "..")), environment] if environment else [])]:
-        found = [each for each in visible_entries(folder) if each.suffix.lower() == ".cfg"]
-        if (folder / NAME).is_file() or len(found) == 1:
-            return folder / NAME if (folder / NAME).is_file() else found[0]
-        if found:
-            raise InputError(f"{folder}: holds both {found[0].name} and {found[1].name}. Choose one with --config.")
-    return None
+        if found := folder / NAME if (folder / NAME).is_file() else _only(folder, ".cfg"):
+            return found
+    return _only(own, _STUDIO_SETTINGS)
+
+
+def _only(folder: Path, ending: str) -> Path | None:
+    found = [each for each in visible_entries(folder) if each.name.lower().endswith(ending)]
+    if len(found) > 1:
+        raise InputError(f"{folder}: holds both {found[0].name} and {found[1].name}. Choose one with --config.")
+    return found[0] if found else None
 
 
 def _series(folder: Path) -> dict[tuple[str, str], list[Path]]:
     """The captures in a folder by name and suffix, each with its numbered parts in order."""
     series: dict[tuple[str, str], list[Path]] = {}
     for path in visible_entries(folder):
-        if path.suffix.lower() in _SUFFIXES and path.is_file() and not path.name.lower().endswith(".mmwave.json"):
+        if path.suffix.lower() in _SUFFIXES and path.is_file() and not path.name.lower().endswith(_STUDIO_FILES):
             series.setdefault(_key(path), []).append(path)
     return {key: sorted(paths, key=lambda path: split_name(path)[1] or 0) for key, paths in series.items()}
 

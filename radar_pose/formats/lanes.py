@@ -3,25 +3,40 @@
 import numpy as np
 
 from mocap import InputError
-from radar_pose.radar import Radar
+from radar_pose.radar import WORD_BITS, Radar
 
 _LANES = 4
 
 
 def frame_bytes(radar: Radar) -> int:
-    """Four lanes are written whole, however many receivers use them."""
+    """Four lanes are written whole, however many receivers use them.
+
+    Two lanes carry a chirp's samples in pairs. TI's driver sends one receiver's after another's without padding
+    (hsiheader.c counts the words), so with an odd number of samples a pair spans two receivers.
+    """
     receivers = _LANES if radar.lanes == _LANES else len(radar.receivers)
-    if len(radar.receivers) > _LANES or (radar.lanes == 2 and not radar.real and radar.samples % 2):
-        raise InputError(f"a DCA1000 cannot send {radar.described}. Check the settings.")
+    if len(radar.receivers) > _LANES:
+        raise InputError(f"a DCA1000 takes up to {_LANES} receivers, not {radar.described}. Check the settings.")
+    if not radar.real and receivers * radar.samples % 2:
+        raise InputError(
+            f"two lanes carry samples in pairs, and a chirp of {radar.described} leaves one over. "
+            "Check the settings, or record with an even number of samples."
+        )
     return radar.loops * len(radar.transmitters) * receivers * radar.samples * (2 if radar.real else 4)
 
 
 def from_words(words: np.ndarray, radar: Radar) -> np.ndarray:
     """Whole frames of int16, as (frame, loop, antenna, sample)."""
     samples = (np.zeros if radar.real else np.empty)((words.nbytes // frame_bytes(radar), *radar.shape), np.complex64)
+    words = sign_extended(words, radar.bits)
     for part, place in _places(samples, words, radar, _lanes_in_use(words, radar)):
         part[...] = place
     return samples
+
+
+def sign_extended(words: np.ndarray, bits: int) -> np.ndarray:
+    """A DCA1000 leaves the upper bits of a narrower sample's word at zero."""
+    return words if bits == WORD_BITS else words << WORD_BITS - bits >> WORD_BITS - bits
 
 
 def to_words(samples: np.ndarray, radar: Radar) -> np.ndarray:

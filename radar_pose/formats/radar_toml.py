@@ -10,10 +10,11 @@ import numpy as np
 from mocap import InputError
 from mocap.kit.files import check_version, lower_keys, read_bytes, read_toml, reading, replacing
 from mocap.kit.maths import matrix_from_rodrigues, rodrigues_from_matrix
-from radar_pose.formats.boards import board_table, boards
+from radar_pose.formats.boards import board_key, board_table, boards
+from radar_pose.formats.studio import is_studio, read_studio
 from radar_pose.formats.ti_cfg import is_ti_cfg, read_ti_cfg
 from radar_pose.placement import Placement
-from radar_pose.radar import Antennas, Radar, Turn
+from radar_pose.radar import WORD_BITS, Antennas, Radar, Turn
 
 NAME = "radar.toml"
 VERSION = 1
@@ -33,7 +34,7 @@ _SCALED = {
     "adc_start_us": ("adc_start_s", 1e-6),
 }
 _HARDWARE = ("board", "antennas", "lanes", "iq_order", "crossed")
-_PLAIN = ("samples", "loops", "range_bias_m", "real", "crossed", "lanes", "frames", "axes", "simulated")
+_PLAIN = ("samples", "loops", "range_bias_m", "real", "crossed", "lanes", "frames", "axes", "simulated", "bits")
 
 
 class _Antennas(msgspec.Struct, forbid_unknown_fields=True):
@@ -63,6 +64,7 @@ class _Settings(msgspec.Struct):
     frames: _Count | None = None
     axes: tuple[Literal["loop", "chirp", "tx", "rx", "antenna", "sample"], ...] | None = None
     simulated: bool = False
+    bits: Literal[12, 14, 16] = 16
 
 
 class _Placement(msgspec.Struct, forbid_unknown_fields=True):
@@ -75,7 +77,7 @@ _KEYS = (*_Settings.__struct_fields__, "board", "config", "placement", "version"
 
 
 def load_radar(path: Path | str | None = None, board: str | None = None, mounted: Path | None = None) -> Radar:
-    """From our TOML or TI's .cfg. `board` replaces the file's; the board `xpective` needs no file.
+    """From our TOML, a .cfg or mmWave Studio's files. `board` replaces the file's; `xpective` needs no file.
 
     `mounted` is an environment's radar.toml, which tells a .cfg file's reader what hardware it was sent to.
     """
@@ -88,25 +90,28 @@ def load_radar(path: Path | str | None = None, board: str | None = None, mounted
         )
     with reading(path):
         text = read_bytes(path, _MAX_BYTES).decode()
-        if is_ti_cfg(text) or path.suffix.lower() == ".cfg":
-            return radar_from_table(read_ti_cfg(text) | hardware, board)
+        if is_ti_cfg(text) or is_studio(text) or path.suffix.lower() == ".cfg":
+            return radar_from_table(_ti_table(text) | hardware, board)
         table = _checked(read_toml(path))
         if "config" in table:
             config = path.parent / str(table["config"])
             with reading(config):
-                commands = read_ti_cfg(read_bytes(config, _MAX_BYTES).decode())
+                commands = _ti_table(read_bytes(config, _MAX_BYTES).decode())
             table = commands | table
         return radar_from_table(table, board)
+
+
+def _ti_table(text: str) -> dict[str, Any]:
+    return read_studio(text) if is_studio(text) else read_ti_cfg(text)
 
 
 def ti_commands(path: Path) -> str | None:
     """The text of a .cfg file, or of the one that a radar.toml names."""
     with reading(path):
         text = read_bytes(path, _MAX_BYTES).decode()
-        if is_ti_cfg(text):
-            return text
-        named = _checked(read_toml(path)).get("config")
-        return read_bytes(path.parent / str(named), _MAX_BYTES).decode() if named else None
+        if not (is_ti_cfg(text) or is_studio(text)) and (named := _checked(read_toml(path)).get("config")):
+            text = read_bytes(path.parent / str(named), _MAX_BYTES).decode()
+        return text if is_ti_cfg(text) else None
 
 
 def _checked(table: dict[str, Any]) -> dict[str, Any]:
@@ -118,28 +123,54 @@ def _checked(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def radar_from_table(table: dict[str, Any], board: str | None = None) -> Radar:
-    likely = None if board or table.keys() & {"board", "antennas"} else table.get("likely_board")
-    name = board or table.get("board") or likely
-    if not name and "antennas" not in table:
-        raise InputError(f"the settings do not tell the antennas. Give --board, as one of {', '.join(boards())}.")
-    preset = board_table(str(name)) if name else {}
-    table = preset | table | ({"antennas": preset["antennas"]} if board else {})
-    if "calibration" in table and isinstance(table["antennas"], dict):
-        table["antennas"] = table["antennas"] | {"gains": table["calibration"]}
+    table, notes = _with_board(table, board)
     if absent := [each.name for each in msgspec.structs.fields(_Settings) if each.required and each.name not in table]:
         raise InputError(f"the settings lack {', '.join(absent)}. Give them in a radar.toml, or give TI's .cfg file.")
     file = msgspec.convert(table, _Settings, strict=False)
+    if "chirps_in_loop" in table and table["chirps_in_loop"] != len(file.transmitters or ()):
+        raise InputError(
+            f"mmWave Studio's XML does not say which transmitter sends each of a loop's {table['chirps_in_loop']} "
+            'chirps. Export the settings as JSON; or, in a radar.toml, name this file as config = "FILE" and give '
+            "their order, as in transmitters = [1, 3]."
+        )
     layout = file.antennas
     gains = tuple(complex(*each) if isinstance(each, tuple) else complex(each) for each in layout.gains or ())
     return Radar(
         Antennas(layout.tx, layout.rx, layout.spacing_mm and layout.spacing_mm / 1e3, gains or None),
         tuple(range(1, len(layout.tx) + 1)) if file.transmitters is None else file.transmitters,
         tuple(range(1, len(layout.rx) + 1)) if file.receivers is None else file.receivers,
-        assumed=(f"The settings suit the board {likely}. If it was another, give --board.",) if likely else (),
+        assumed=tuple(notes),
         q_first=file.iq_order == "qi",
         **{field: getattr(file, key) * factor for key, (field, factor) in _SCALED.items()},
         **{key: getattr(file, key) for key in _PLAIN},
     )
+
+
+def _with_board(table: dict[str, Any], board: str | None) -> tuple[dict[str, Any], list[str]]:
+    """The settings over those of their board, and notes for the user. A board is never chosen among several."""
+    name, suited, notes = board or table.get("board"), table.get("suited_boards", list(boards())), []
+    if name and board_key(str(name)) not in suited:
+        notes.append(f"The settings suit {' or '.join(suited)}, not {name}. Check the board.")
+    if not name and "antennas" not in table:
+        if not (name := table.get("proven_board")):
+            raise InputError(
+                f"the settings do not tell the antennas. Give the board with --board ({', '.join(suited)}), "
+                f"or in a {NAME} as board or [antennas]."
+            )
+        notes.append(f"The settings are for the chip of the board {name}. If its antennas differ, give [antennas].")
+    preset = board_table(str(name)) if name else {}
+    table = preset | table | ({"antennas": preset["antennas"]} if board else {})
+    if "calibration" in table and isinstance(table["antennas"], dict):
+        gains = table["calibration"]
+        # Signs alone are no measurement: TI's Visualizer writes those of the board that was chosen in it.
+        if table["antennas"] is not preset.get("antennas") or not set(gains) <= {(1, 0), (-1, 0)}:
+            table["antennas"] = table["antennas"] | {"gains": gains}
+        elif [sign for sign, _ in gains] != preset["antennas"].get("gains"):
+            notes.append(
+                f"The signs in compRangeBiasAndRxChanPhase are another board's, so those of {name} are used. "
+                "To keep them, give [antennas]."
+            )
+    return table, notes
 
 
 def radar_table(radar: Radar) -> dict[str, Any]:
@@ -155,6 +186,7 @@ def radar_table(radar: Radar) -> dict[str, Any]:
         "version": VERSION,
         **{key: round(getattr(radar, field) / factor, 9) for key, (field, factor) in _SCALED.items()},
         **{key: getattr(radar, key) for key in ("transmitters", "receivers", *_PLAIN)},
+        "bits": None if radar.bits == WORD_BITS else radar.bits,  # Stored settings are compared key by key.
         "iq_order": "qi" if radar.q_first else "iq",
         "antennas": {key: value for key, value in antennas.items() if value},
     }

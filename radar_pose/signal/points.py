@@ -34,7 +34,7 @@ class Detector:
         # The better axis is searched line by line; knowing its angle, the other can use all antennas at once.
         everything = np.arange(radar.shape[1])[None]
         self._searches = [
-            (axis, lines, steering(radar, axis, lines[0], _SINES).conj().T.astype(np.complex64))
+            (axis, lines, _weights(radar, axis, lines[0]))
             for axis, lines in zip(axes, [*map(radar.lines, axes[:1]), everything], strict=False)
         ]
 
@@ -65,6 +65,12 @@ class Detector:
             facing = steering(self._radar, axis, np.arange(snapshots.shape[1]), found).conj()
             snapshots = snapshots * facing.astype(np.complex64)
         return sines
+
+
+def _weights(radar: Radar, axis: str, antennas: np.ndarray) -> np.ndarray:
+    """(antenna, sine), and zero at the grating lobes."""
+    weights = steering(radar, axis, antennas, _SINES).conj().T * (np.abs(_SINES) <= radar.widest_sine(axis) + 1e-9)
+    return weights.astype(np.complex64)
 
 
 def _peaks(power: np.ndarray, axis: int) -> np.ndarray:

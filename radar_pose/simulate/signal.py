@@ -62,11 +62,12 @@ def synthesize(radar: Radar, paths: Paths) -> np.ndarray:
 
 
 def digitised(samples: np.ndarray, radar: Radar, noise: float, rng: np.random.Generator) -> np.ndarray:
-    """With `noise` counts in each of I and Q, as whole numbers within 16 bits."""
+    """With `noise` counts in each of I and Q, as whole numbers within the converter's bits."""
     parts = rng.standard_normal((*samples.shape[:-1], 2 * radar.samples), np.float32)
     parts *= noise
     parts += samples.view(np.float32)
-    np.rint(parts, out=parts).clip(-32768, 32767, out=parts)
+    full_scale = 1 << radar.bits - 1
+    np.rint(parts, out=parts).clip(-full_scale, full_scale - 1, out=parts)
     if radar.real:
         parts[..., 1::2] = 0
     return parts.view(np.complex64)

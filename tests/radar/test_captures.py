@@ -59,7 +59,7 @@ def encoded(array, key="__ndarray__"):
 
 
 @pytest.mark.parametrize("lanes", [2, 4])
-@pytest.mark.parametrize("changes", [{}, {"iq_order": "qi"}, {"real": True}, {"receivers": [1, 3]}])
+@pytest.mark.parametrize("changes", [{}, {"iq_order": "qi"}, {"real": True}, {"receivers": [1, 3]}, {"samples": 63}])
 def test_every_order_of_words(lanes, changes, tmp_path):
     radar = radar_of(lanes=lanes, **changes)
     cubes = cubes_of(radar, 3)

@@ -6,7 +6,7 @@ import pytest
 from mocap import InputError
 from radar_pose import load_placement, load_radar, open_recording
 from radar_pose.formats.boards import boards
-from radar_pose.formats.radar_toml import save_placement, save_radar
+from radar_pose.formats.radar_toml import radar_table, save_placement, save_radar
 from radar_pose.placement import Placement
 from tests.radar.helpers import radar_of
 
@@ -26,6 +26,17 @@ ODS = """antGeometry0 0 0 -1 -1 -2 -2 -3 -3 -2 -2 -3 -3
 antGeometry1 0 -1 -1 0 0 -1 -1 0 -2 -3 -3 -2
 antPhaseRot 1 -1 -1 1 1 -1 -1 1 1 -1 -1 1
 """
+AOP = """antGeometry0 -1 -1 0 0 -3 -3 -2 -2 -1 -1 0 0
+antGeometry1 -1 0 -1 0 -3 -2 -3 -2 -3 -2 -3 -2
+antPhaseRot 1 -1 1 -1 1 -1 1 -1 1 -1 1 -1
+"""
+ONE_TRANSMITTER = CFG.replace("frameCfg 0 2", "frameCfg 0 0")
+AWR2944 = CFG.replace("32 0 50", "32 0 128 50").replace("adcCfg 2 1", "adcCfg 2 0")
+AWR2944_GRID = "antGeometryCfg 1 0 1 1 1 2 1 3 0 2 0 3 0 4 0 5 1 4 1 5 1 6 1 7 1 8 1 9 1 10 1 11 0.5 0.8"
+
+
+def calibration(pairs):
+    return "compRangeBiasAndRxChanPhase 0" + " 1 0" * pairs
 
 
 @pytest.fixture
@@ -38,24 +49,84 @@ def load(tmp_path):
 
 
 def test_every_axis_follows_from_ti_commands(load):
-    radar = load(CFG)
+    radar = load(CFG, "awr1843")
     assert (radar.transmitters, radar.shape, radar.q_first, radar.lanes) == ((1, 3, 2), (32, 12, 128), True, 2)
     assert radar.range_step_m == pytest.approx(0.04879, abs=1e-5)
     assert radar.velocity_step_m_s == pytest.approx(299792458 / 78.884e9 / (2 * 32 * 3 * 160e-6))
     assert radar.lines("azimuth").tolist() == [[7, 6, 5, 4, 3, 2, 1, 0]]
     assert radar.lines("elevation").shape == (4, 2)
-    assert "awr1843" in radar.assumed[0]
+    assert not radar.assumed
 
 
 @pytest.mark.parametrize(
     "typed", [str.upper, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n"), lambda text: text.replace(" ", "\t ")]
 )
 def test_commands_as_people_type_them(load, typed):
-    assert load(typed(CFG), name="settings.txt") == load(CFG)
+    assert load(typed(CFG), "awr1843", "settings.txt") == load(CFG, "awr1843")
 
 
-def test_an_older_release_without_subframes_is_the_board_with_four_lanes(load):
-    assert load(CFG.replace("adcbufCfg -1 0 1 1 1", "adcbufCfg 0 1 0 1")).lanes == 4
+@pytest.mark.parametrize(
+    ("text", "boards"),
+    [
+        (CFG, "awr1843, awr1843aop"),
+        (CFG + calibration(12), "awr1843, awr1843aop"),
+        ("% Platform:xWR18xx\n" + CFG, "awr1843, awr1843aop"),
+        ("% Platform:xWR16xx\n" + CFG, "awr1843, awr1843aop"),  # It has no third transmitter.
+        (ONE_TRANSMITTER, "awr1642, awr1843, awr1843aop"),
+        (ONE_TRANSMITTER.replace("-1 0 1 1 1", "0 1 0 1"), "iwr1443, awr1642"),
+        ("% Platform:xWR68xx_AOP\n" + CFG.replace(" 77 ", " 60 "), "iwr6843isk, iwr6843ods, iwr6843aop"),
+        (AWR2944, "awr2944"),
+    ],
+    ids=range(8),
+)
+def test_a_board_is_not_guessed(load, text, boards):
+    with pytest.raises(InputError, match=rf"--board \({boards}\)"):
+        load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "board"),
+    [
+        (ONE_TRANSMITTER + calibration(8), "awr1642"),
+        ("% Platform:xWR16xx\n" + ONE_TRANSMITTER, "awr1642"),
+        (CFG.replace("-1 0 1 1 1", "0 1 0 1") + calibration(12), "iwr1443"),
+        ("% Platform:xWR18xx_AOP\n" + CFG, "awr1843aop"),
+        ("% Platform:AWR294X\n" + AWR2944, "awr2944"),
+    ],
+    ids=range(5),
+)
+def test_a_board_that_the_settings_prove_is_used_and_named(load, text, board):
+    assert load(text) == load(text, board)
+    assert board in load(text).assumed[0]
+
+
+def test_a_board_that_cannot_have_taken_the_commands_is_pointed_out(load):
+    assert "suit awr1843 or awr1843aop, not iwr6843isk" in load(CFG, "iwr6843isk").assumed[0]
+
+
+def test_an_awr2944_s_frame_and_antennas(load):
+    radar = load(AWR2944 + AWR2944_GRID)
+    assert (radar.frame_period_s, radar.real, radar.transmitters) == (0.05, True, (1, 3, 2))
+    assert radar.antennas == load(AWR2944, "AWR2944EVM").antennas
+    assert radar.tx_m[2, 2] - radar.tx_m[0, 2] == pytest.approx(0.8 * radar.wavelength_m)
+    with pytest.raises(InputError, match=r"antGeometryCfg.*not the places"):
+        load(AWR2944 + AWR2944_GRID.replace("1 11", "1 12"))
+
+
+def test_the_iwr6843aop_is_as_ti_s_commands_describe_it(load):
+    text = CFG.replace(" 77 ", " 60 ")
+    assert replace(load(text, "IWR6843AOPEVM").antennas, spacing_m=None) == load(text + AOP).antennas
+
+
+def test_the_signs_of_another_board_are_no_calibration(load):
+    radar = load(CFG.replace(" 77 ", " 60 ") + "compRangeBiasAndRxChanPhase 0" + " 1 0 -1 0" * 6, "iwr6843ods")
+    assert radar.gains.tolist() == [1, -1, -1, 1] * 3
+    assert "another board's" in radar.assumed[0]
+
+
+def test_the_converter_s_bits_are_stored_only_if_unusual(load):
+    assert radar_table(load(CFG.replace("adcCfg 2", "adcCfg 0"), "awr1843"))["bits"] == 12
+    assert "bits" not in radar_table(load(CFG, "awr1843"))
 
 
 def test_a_60_ghz_board_must_be_named_or_described(load):
@@ -93,11 +164,17 @@ def test_a_measured_calibration_replaces_the_signs_of_the_board(load):
         ("32 0 50", "32 0 5", "chirps take 15.36 ms"),
         ("0 2 32", "0 2 1e9", "limit"),
         (" 128 2500 0 0 30", "", "needs 11"),
+        ("32 0 50", "32 0 64 50", "line 11.*not the profile's 128 samples"),
+        ("32 0 50 1 0", "32 0 128 50 1 0 2", "line 11.*has 9 values"),
+        ("15 7 0", "15 7 1 15 7", "line 4.*cascaded"),
+        ("adcCfg 2 1", "adcCfg 3 1", "line 5.*12, 14 or 16 bits"),
+        ("flushCfg", "lvdsStreamCfg -1 0 4 0", "line 2.*chirp parameters"),
+        ("flushCfg", "chirpComnCfg 16 0 0 128 4 28 0", "xWRL6432"),
     ],
 )
 def test_wrong_commands_are_named(load, old, new, message):
     with pytest.raises(InputError, match=f"profile.cfg: .*{message}"):
-        load(CFG.replace(old, new))
+        load(CFG.replace(old, new), "awr1843")
 
 
 @pytest.mark.parametrize(
@@ -117,7 +194,7 @@ def test_wrong_toml_is_named(load, text, message):
 
 
 def test_toml_can_build_on_ti_commands_with_its_own_antennas(load):
-    load(CFG)
+    load(CFG, "awr1843")
     text = 'config = "profile.cfg"\niq_order = "IQ"\n[antennas]\ntx = [[0, 0], [0, 1], [0, 2]]\n'
     text += "rx = [[0, 0], [1, 0], [2, 0], [3, 0]]"
     radar = load(text, name="radar.toml")

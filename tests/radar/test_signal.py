@@ -38,7 +38,7 @@ def test_the_simulator_agrees_with_a_chirp_by_chirp_reference(board):
 @pytest.mark.parametrize("method", ["bartlett", "capon"])
 @given(st.floats(0.5, 10), st.floats(-50, 50), st.floats(-30, 30), st.floats(-0.85, 0.85))
 def test_a_point_target_lands_within_a_bin(board, method, range_m, azimuth_deg, elevation_deg, speed):
-    pair = radar_of(board)
+    pair = radar_of(board, real=False)
     point_m, velocity_m_s = towards(range_m, azimuth_deg, elevation_deg), -speed * pair.velocity_m_s[0]
     for unit, radar in pair.units.items():
         processor = Processor(radar, Processing(method, range_doppler=True, points=8))
@@ -47,9 +47,11 @@ def test_a_point_target_lands_within_a_bin(board, method, range_m, azimuth_deg, 
         assert abs(radar.range_m[bin_] - range_m) < radar.range_step_m
         assert abs(radar.velocity_m_s[doppler] - velocity_m_s) < radar.velocity_step_m_s
         for axis, angle_deg in (("azimuth", azimuth_deg), ("elevation", elevation_deg)):
-            assert radar.resolves(axis) == (axis == unit or len(radar.tx_m) == 3)
+            assert radar.resolves(axis) == (axis == unit or len(radar.tx_m) >= 3)
             if radar.resolves(axis):
-                assert abs(processor.axes[f"{axis}_deg"][peak(made[f"range_{axis}"])[1]] - angle_deg) <= 2
+                angles_deg = processor.axes[f"{axis}_deg"]
+                clear = np.abs(np.sin(np.radians(angles_deg))) <= radar.widest_sine(axis)
+                assert abs(angles_deg[peak(made[f"range_{axis}"] * clear)[1]] - angle_deg) <= 2
         best = made["points"][np.nanargmax(made["points"][:, 4])]
         assert np.nanmax(np.abs(best[[0, 2]] - point_m[[0, 2]])) < 0.02 + 0.05 * range_m
         assert np.sqrt(np.nansum(best[:3] ** 2)) == pytest.approx(range_m, abs=0.02)
