@@ -66,6 +66,7 @@ class Capture:
             self.warnings = [f"{self.name}: {each}" for each in self._remarks(last, damaged, unusable, named)]
 
     def _remarks(self, last: int, damaged: int, unusable: int, named: list[int]) -> Iterator[str]:
+        yield from self._reader.doubts
         if damaged:
             yield (
                 f"packets were lost in {damaged} of {self.frames} frames ({', '.join(map(str, named))}"

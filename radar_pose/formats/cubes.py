@@ -11,6 +11,7 @@ import numpy as np
 
 from mocap import InputError
 from radar_pose.formats.lanes import frame_bytes, from_words
+from radar_pose.formats.misfit import check_words
 from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import Radar
 
@@ -135,6 +136,10 @@ class Cubes:
         self._layouts = [layouts[each.dtype, each.shape] for each in arrays]
         self.expected_frames = sum(each.frames for each in self._layouts)
         self.cut_off_bytes, self.frame_bytes = self._layouts[-1].cut_off_bytes, 2 * self._layouts[-1].length
+        self.doubts, first = list[str](), self._layouts[0]
+        if not first.shape:
+            words = arrays[0].slab(0, 0, min(block_frames(radar), first.frames) * first.length)
+            self.doubts = check_words(words.astype("<i2").ravel(), radar)
 
     def __iter__(self) -> Iterator[Frames]:
         step, held = block_frames(self._radar), list[Frames]()

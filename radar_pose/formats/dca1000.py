@@ -12,28 +12,36 @@ import numpy as np
 from mocap import InputError
 from radar_pose.formats import packets
 from radar_pose.formats.lanes import frame_bytes, from_words, to_words
-from radar_pose.formats.misfit import check_period
+from radar_pose.formats.misfit import HEAD_WORDS, check_words
 from radar_pose.formats.packets import PAYLOAD_BYTES, Stretch
 from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import Radar
 
-_HEAD_BYTES = 1 << 19
-
 
 class Dca1000:
-    """Iterating gives its frames, and `cut_off_bytes` once it is done."""
+    """Iterating gives its frames, and `cut_off_bytes` and `doubts` once it is done."""
 
     def __init__(self, paths: Sequence[Path], radar: Radar) -> None:
         self._paths, self._radar, self.frame_bytes = paths, radar, frame_bytes(radar)
-        self.cut_off_bytes = 0
+        self.cut_off_bytes, self.doubts, self._checked = 0, list[str](), False
         with _open(paths) as file:
-            head = file.read(_HEAD_BYTES)
+            head = file.read(2 * HEAD_WORDS)
         self._pcap, self._header = packets.is_pcap(head), packets.header_of(head)
         size = sum(path.stat().st_size for path in paths)
         self.expected_frames = size // self.frame_bytes
         if not (self._pcap or self._header):
             self._check_size(size)
-            check_period(np.frombuffer(head, "<i2", len(head) // 2), radar, size)
+            self._check_words(head, _zero_packets(head, 0), size)
+
+    def _check_words(self, data: bytes | bytearray, gaps: list[tuple[int, int]], size: int | None = None) -> None:
+        """Those of the longest run of loops that lost nothing. `data` begins with a loop."""
+        loop_bytes = self.frame_bytes // self._radar.loops
+        firsts = [0, *(-(-end // loop_bytes) * loop_bytes for _, end in gaps)]
+        runs = zip(firsts, [*(first for first, _ in gaps), len(data)], strict=True)
+        first, end = max(runs, key=lambda run: run[1] - run[0])
+        if 4 * (end - first) >= len(data):
+            self.doubts = check_words(np.frombuffer(data, "<i2", (end - first) // 2, first), self._radar, size)
+            self._checked = True
 
     def _check_size(self, size: int) -> None:
         sizes = f"has {size:,} bytes of samples, and a frame of {self._radar.described} takes {self.frame_bytes:,}"
@@ -48,8 +56,8 @@ class Dca1000:
     def __iter__(self) -> Iterator[Frames]:
         radar, size = self._radar, 0
         for stretch in self._stretches():
-            if not size and (self._pcap or self._header) and not stretch.gaps:
-                check_period(np.frombuffer(stretch.data, "<i2", min(len(stretch.data), _HEAD_BYTES) // 2), radar, None)
+            if not self._checked:
+                self._check_words(stretch.data, stretch.gaps)
             size += len(stretch.data)
             whole, self.cut_off_bytes = divmod(len(stretch.data), self.frame_bytes)
             if whole:

@@ -1,6 +1,7 @@
 """The DCA1000's UDP packets, from files, and the stream of bytes that they carry."""
 
 import bisect
+import io
 import math
 import struct
 from collections.abc import Iterable, Iterator
@@ -25,7 +26,10 @@ _PCAP_MARKS = {bytes.fromhex(mark) for mark in ("d4c3b2a1", "a1b2c3d4", "4d3cb2a
 _LINK_BYTES = {0: 4, 1: 14, 101: 0, 113: 16, 228: 0, 276: 20}  # Loopback, Ethernet, bare IP and Linux's "any".
 _PAYLOADS = range(1, 1463)
 _REORDER_BYTES = 256 * PAYLOAD_BYTES
+_LONGEST_RECORD_BYTES = 1 << 19  # Twice libpcap's greatest snapshot length.
 _MOST_LOST_BYTES = 1 << 30
+_RESTART_BYTES = 1 << 24  # No packet comes so late.
+_MOST_LOST_SHARE = 100  # Bytes for each one received.
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +80,24 @@ def read_packet_file(file: BinaryIO, header: struct.Struct) -> Iterator[Packet]:
         place += header.size + length
 
 
+class _PcapFile(io.BufferedReader):
+    """dpkt reads as many bytes as a record claims, and the memory for them is taken before they are found missing."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is None or not 0 <= size <= _LONGEST_RECORD_BYTES:
+            raise InputError(
+                f"the record before byte {self.tell():,} claims {size:,} bytes, so it is damaged. Copy it again."
+            )
+        return super().read(size)
+
+
 def read_pcap(paths: Iterable[Path]) -> Iterator[Packet]:
     """The UDP packets to the data port, from pcap or pcapng. A file that is cut off gives those before the cut."""
     import dpkt
 
     port, ends = DATA_PORT.to_bytes(2), b""
     for path in paths:
-        with path.open("rb", 1 << 20) as file:
+        with _PcapFile(io.FileIO(path), 1 << 20) as file:
             try:
                 reader = dpkt.pcap.UniversalReader(file)
                 if (ip := _LINK_BYTES.get(reader.datalink())) is None:
@@ -109,16 +124,16 @@ def read_pcap(paths: Iterable[Path]) -> Iterator[Packet]:
 
 def assemble(packets: Iterable[Packet], frame_bytes: int, frames: int) -> Iterator[Stretch]:
     """Stretches of so many frames. Each packet goes where its count says, so that a lost one shifts nothing."""
-    waiting: list[Packet] = []
+    waiting, begun = list[Packet](), 0
     size, start, due, newest, received, opening = frames * frame_bytes, -1, math.inf, -1, 0, None
     for packet in packets:
         count, payload, _ = packet
         if newest < 0:
-            newest, due = count, count + size + _REORDER_BYTES
-        if (not count and (opening := opening or payload) != payload) or count < newest - _MOST_LOST_BYTES // 64:
+            begun, newest, due = count, count, count + size + _REORDER_BYTES
+        if (not count and (opening := opening or payload) != payload) or count < newest - _RESTART_BYTES:
             raise InputError(f"its count starts again after {newest:,} bytes. Keep each recording in its own file.")
         received += len(payload)
-        if count > newest + _MOST_LOST_BYTES or (start > 0 and count - start > _MOST_LOST_BYTES + 100 * received):
+        if count > newest + _MOST_LOST_BYTES or count - begun > _RESTART_BYTES + _MOST_LOST_SHARE * received:
             raise InputError(f"its count jumps from byte {newest:,} to {count:,}, so it is damaged. Copy it again.")
         newest = max(newest, count)
         waiting.append(packet)

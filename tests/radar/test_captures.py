@@ -110,6 +110,17 @@ def test_two_recordings_in_one_file_and_a_wild_count_are_refused(tmp_path):
         read(tmp_path / "a.bin")
 
 
+@pytest.mark.parametrize(("kind", "length"), [("pcap", 0xFFFFFFF0), ("pcapng", 0xFFFFFFF0), ("pcapng", 4)])
+def test_a_record_of_an_absurd_length_is_refused_without_taking_its_memory(kind, length, tmp_path):
+    write_packets(tmp_path / "a.pcap", packets := datagrams(words(CUBES[:3])), kind)
+    data = bytearray((tmp_path / "a.pcap").read_bytes())
+    place = data.index(packets[100]) - 42 - {"pcap": 8, "pcapng": 24}[kind]  # Before Ethernet, IP and UDP.
+    data[place : place + 4] = length.to_bytes(4, "little")
+    (tmp_path / "a.pcap").write_bytes(data)
+    with pytest.raises(InputError, match=r"a\.pcap: the record before byte .* claims"):
+        read(tmp_path / "a.pcap")
+
+
 @pytest.mark.parametrize("headers", [False, True])
 def test_a_split_capture_is_joined_by_number(headers, tmp_path):
     write_packets(tmp_path / "whole", datagrams(words(CUBES)), "file")

@@ -101,6 +101,6 @@ def test_align_then_dataset(radar_run, own_lab):
     ],
 )
 def test_mistakes_get_a_remedy(radar_run, arguments, message):
-    Path("lone.bin").write_bytes(np.random.default_rng(0).bytes(163_840))
+    Path("lone.bin").write_bytes(np.random.default_rng(0).integers(-99, 99, 81_920, "<i2").tobytes())
     assert message in radar_run(*arguments, code=1).err
     assert [path.name for path in Path().iterdir()] == ["lone.bin"]

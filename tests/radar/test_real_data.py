@@ -9,6 +9,8 @@ from radar_pose import Processing, Processor, build_dataset, open_recording
 from tests.radar.helpers import radar_of
 
 OPENRADAR = {"start_ghz": 77.42, "slope_mhz_us": 60, "sample_rate_ksps": 2500, "loops": 128, "frame_period_ms": 50}
+GAO = {"start_ghz": 77, "slope_mhz_us": 21, "sample_rate_ksps": 4000, "samples": 256, "frame_period_ms": 50}
+GAO |= {"loops": 128, "transmitters": [1]}  # All its chirps are alike.
 
 
 def first_frame(path, radar):
@@ -51,11 +53,48 @@ def test_a_target_at_its_range_by_ti_settings(data, radar_run):
 
 def test_a_truncated_capture(data):
     path = data / "radar/gao_2lane_truncated/adc_data.bin"
-    recording = open_recording(path, radar_of(samples=256, loops=64))
+    recording = open_recording(path, radar_of(**GAO))
     assert sum(len(block["azimuth"]) for block in recording) == 7
     assert "3,442 bytes short" in recording.warnings[0]
     with pytest.raises(InputError, match="4,190,862 bytes"):
         open_recording(path, radar_of(samples=200, loops=64))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"samples": 128},
+        {"samples": 128, "loops": 64, "transmitters": [1, 2]},
+        {"samples": 512, "sample_rate_ksps": 8000},
+        {"lanes": 4},
+        {"lanes": 4, "loops": 64, "transmitters": [1, 2]},
+        {"real": True},
+        {"receivers": [1, 2]},
+    ],
+    ids=str,
+)
+def test_whole_frames_of_wrong_settings_are_refused(data, tmp_path, changes):
+    (tmp_path / "a.bin").write_bytes((data / "radar/gao_2lane_truncated/adc_data.bin").read_bytes()[: 6 << 19])
+    radar = radar_of(**GAO)
+    power = Processor(radar)(first_frame(tmp_path / "a.bin", radar))["range_azimuth"]
+    assert radar.range_m[power.max(1).argmax()] == pytest.approx(3.23, abs=0.01)
+    with pytest.raises(InputError, match="does not fit the settings"):
+        open_recording(tmp_path / "a.bin", radar_of(**GAO | changes))
+
+
+def test_a_second_transmitter_that_never_sent_is_pointed_out(data):
+    radar = radar_of(**GAO | {"loops": 64, "transmitters": [1, 2]})
+    recording = open_recording(data / "radar/gao_2lane_truncated/adc_data.bin", radar)
+    list(recording)
+    assert "fewer transmitters" in recording.warnings[0]
+
+
+def test_no_arc_of_noise_where_the_receiver_s_filter_begins(data):
+    radar = radar_of(**OPENRADAR)
+    cube = first_frame(data / "radar/openradar/doppler_example_1.npy", radar)
+    x, y, _, velocity, _ = Processor(radar, Processing(points=256))(cube)["points"].T
+    assert (np.abs(velocity[np.hypot(x, y) > 5.3]) < 6 * radar.velocity_step_m_s).all()  # A few slow echoes are real.
+    assert np.isfinite(y).sum() > 90
 
 
 def test_mars(data, tmp_path):
