@@ -22,7 +22,7 @@ _NEW_MOVEMENT = 20  # Frames skipped.
 _RADAR_COLUMNS = ("frame", "x", "y", "z", "doppler", "intensity")
 _LIMB = ("shoulder", "elbow", "wrist"), ("hip", "knee", "ankle", "foot")
 # The paper's 19 joints: our names, and the Kinect's.
-_JOINTS = {
+KINECT_JOINTS = {
     "mid_hip": "spinebase",
     "spine": "spinemid",
     "upper_neck": "neck",
@@ -38,7 +38,7 @@ _CHAINS = (
         for side in ("left", "right")
     ),
 )
-SKELETON = Skeleton("mars19", tuple(_JOINTS), tuple(bone for chain in _CHAINS for bone in pairwise(chain)))
+SKELETON = Skeleton("mars19", tuple(KINECT_JOINTS), tuple(bone for chain in _CHAINS for bone in pairwise(chain)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ def read_subject(folder: Path) -> Iterator[Movement]:
         kinect, radar = (folder / "timesplit" / f"{kind}_data_{part}.csv" for kind in ("kinect", "radar"))
         if not kinect.exists():
             continue
-        labels_m = _columns(kinect, [f"{joint}_{axis}" for joint in _JOINTS.values() for axis in "xyz"])
+        labels_m = _columns(kinect, [f"{joint}_{axis}" for joint in KINECT_JOINTS.values() for axis in "xyz"])
         matlab = sorted(folder.glob("radar_data*.mat"), key=lambda path: (len(path.name), path.name))
         pieces = [_matlab_part(path, part) for path in matlab] if matlab and not radar.exists() else None
         table = np.concatenate(pieces) if pieces else _columns(radar, list(_RADAR_COLUMNS))
