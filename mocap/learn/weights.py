@@ -30,7 +30,7 @@ def _loaded(path: Path) -> Iterator[tuple[dict[str, torch.Tensor], Any]]:
             tensors = safetensors.torch.load(data)
             header = json.loads(data[_LENGTH_BYTES : _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")])
             yield tensors, json.loads(header.get("__metadata__", {}).get("notes", "null"))
-        except (safetensors.SafetensorError, RuntimeError, KeyError):
+        except (safetensors.SafetensorError, RuntimeError, KeyError, json.JSONDecodeError):
             raise InputError("is damaged, or belongs to another network. Copy the run again.") from None
 
 

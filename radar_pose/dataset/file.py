@@ -13,9 +13,11 @@ import numpy as np
 
 from mocap import InputError
 from mocap.kit.files import check_version, fingerprint, reading, replacing
+from mocap.kit.hdf5 import NUMBERS, checked_dataset, open_hdf5
 from mocap.learn.splits import Take, split_takes
-from radar_pose.dataset.contents import Contents
+from radar_pose.dataset.contents import MAPS, Contents
 from radar_pose.formats.tables_h5 import Rows
+from radar_pose.signal.points import COLUMNS
 
 NAME = "dataset.h5"
 FORMAT = "radar_pose.dataset"
@@ -53,13 +55,29 @@ def open_dataset(path: Path | str) -> Dataset:
     """From the file, or a folder with dataset.h5. Arrays are read as they are indexed."""
     path = Path(path) / NAME if Path(path).is_dir() else Path(path)
     with reading(path):
-        path.stat()
-        file = h5py.File(path, "r")
-        if file.attrs.get("format") != FORMAT:
-            raise InputError("is no training set. Give a file that `radar-pose dataset` wrote.")
-        check_version(int(file.attrs["version"]), VERSION)
-        contents = msgspec.json.decode(file.attrs["contents"], type=Contents)
-        return Dataset(path, contents, msgspec.json.decode(file.attrs["splits"], type=tuple[Take, ...]), file)
+        with open_hdf5(path, "Build it again with `radar-pose dataset`.") as file:
+            if file.attrs.get("format") != FORMAT:
+                raise InputError("is no training set. Give a file that `radar-pose dataset` wrote.")
+            check_version(int(file.attrs["version"]), VERSION)
+            contents = msgspec.json.decode(str(file.attrs["contents"]), type=Contents)
+            splits = msgspec.json.decode(str(file.attrs["splits"]), type=tuple[Take, ...])
+            _check_arrays(file, contents, splits)
+        return Dataset(path, contents, splits, h5py.File(path, "r"))
+
+
+def _check_arrays(file: h5py.File, contents: Contents, splits: tuple[Take, ...]) -> None:
+    rows, people = checked_dataset(file, "person", NUMBERS, None, None).shape
+    joints, maps = (rows, people, len(contents.skeleton)), [name for name in MAPS if name in file]
+    shapes: dict[str, tuple[int | None, ...]] = dict.fromkeys(("frame", "time_s", "lost"), (rows,))
+    shapes |= {"labels_m": (*joints, 3), "sigma_m": joints, "points": (rows, None, len(COLUMNS))}
+    for name in maps:
+        kind, axis = name.split("_")
+        cells = (len(checked_dataset(file, each, NUMBERS, None)) for each in ("range_m", f"{axis}_deg"))
+        shapes[name] = (rows, None, *cells) if kind == "doppler" else (rows, *cells)
+    for name, shape in shapes.items():
+        checked_dataset(file, name, NUMBERS, *shape)
+    if not all(0 <= take.first <= take.end <= rows for take in (*contents.takes, *splits)):
+        raise ValueError(f"a take reaches beyond its {rows} rows")
 
 
 class Writer:

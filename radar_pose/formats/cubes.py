@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
+from tokenize import TokenError
 from typing import BinaryIO
 
 import numpy as np
 
 from mocap import InputError
 from radar_pose.formats.lanes import frame_bytes, from_words
-from radar_pose.formats.misfit import check_words
+from radar_pose.formats.misfit.check import check_words
 from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import Radar
 
+_LARGEST = 1e12  # Of a sample: far beyond any converter's, and its power still fits float32.
 _ORDERS = (("loop", "antenna", "sample"), ("chirp", "rx", "sample"), ("loop", "tx", "rx", "sample"))
 
 
@@ -36,7 +38,7 @@ def squeezed(shape: Sequence[int]) -> tuple[int, ...]:
 def open_npy(path: Path) -> Array:
     try:
         mapped = np.lib.format.open_memmap(path, "r")
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TypeError, TokenError) as error:  # Its header is Python's own syntax.
         raise InputError(f"is cut off, or no array of numbers ({error}). Save the samples with numpy.save.") from None
     dtype, shape, offset, plain = mapped.dtype, squeezed(mapped.shape), mapped.offset, mapped.flags.c_contiguous
 
@@ -156,13 +158,15 @@ class Cubes:
         for array, layout in zip(self._arrays, self._layouts, strict=True):
             number = number if array.frame is None or layout.frames > 1 else array.frame
             for first in range(0, layout.frames, step):
-                samples = layout.read(array, self._radar, first, min(first + step, layout.frames))
-                parts = samples.view(np.float32)
+                with np.errstate(over="ignore", invalid="ignore"):  # Such values count as lost.
+                    samples = layout.read(array, self._radar, first, min(first + step, layout.frames))
+                    parts = samples.view(np.float32)
+                    damaged = ~(np.abs(parts).reshape(*samples.shape[:2], -1).max(2) < _LARGEST)
+                samples[damaged] = 0
                 if unsigned is None and parts.any():
                     unsigned = bool(parts.min() >= 0 and parts.max() < 1 << 16 and not (parts % 1).any())
                 if unsigned:  # Words that were read as unsigned.
                     parts -= np.float32(1 << 16) * (parts >= 1 << 15)
                 times_s = array.time_s + (first + np.arange(len(samples))) * self._radar.frame_period_s
-                damaged = ~np.isfinite(parts.reshape(*samples.shape[:2], -1).sum(2))
                 yield Frames.mended(number + first, times_s, samples, damaged)
             number += layout.frames

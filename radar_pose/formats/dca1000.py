@@ -12,7 +12,7 @@ import numpy as np
 from mocap import InputError
 from radar_pose.formats import packets
 from radar_pose.formats.lanes import frame_bytes, from_words, to_words
-from radar_pose.formats.misfit import HEAD_WORDS, check_words
+from radar_pose.formats.misfit.check import HEAD_WORDS, check_words
 from radar_pose.formats.packets import PAYLOAD_BYTES, Stretch
 from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import Radar

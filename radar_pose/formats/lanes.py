@@ -72,6 +72,10 @@ def frame_bytes(radar: Radar) -> int:
     return radar.loops * len(radar.transmitters) * receivers * radar.samples * (2 if radar.real else 4)
 
 
+def loop_words(radar: Radar) -> int:
+    return frame_bytes(radar) // radar.loops // 2
+
+
 def from_words(words: np.ndarray, radar: Radar) -> np.ndarray:
     """Whole frames of int16, as (frame, loop, antenna, sample)."""
     samples = (np.zeros if radar.real else np.empty)((words.nbytes // frame_bytes(radar), *radar.shape), np.complex64)

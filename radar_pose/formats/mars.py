@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from mocap import InputError, Skeleton
 from mocap.kit.files import open_table, reading
+from mocap.kit.hdf5 import NUMBERS, checked_dataset, open_hdf5
 from mocap.kit.maths import run_starts
 
 BUILT_NAME = "mars.h5"
@@ -20,6 +20,9 @@ PARTS = ("train", "validate", "test")
 _POINTS = 64
 _NEW_MOVEMENT = 20  # Frames skipped.
 _RADAR_COLUMNS = ("frame", "x", "y", "z", "doppler", "intensity")
+_MATLAB_COLUMNS = [0, 2, 3, 4, 5, 6]  # The same.
+_LARGEST = 1e9  # Frame numbers and intensities stay far below.
+_FARTHEST = 1e3  # In m or m/s.
 _LIMB = ("shoulder", "elbow", "wrist"), ("hip", "knee", "ankle", "foot")
 # The paper's 19 joints: our names, and the Kinect's.
 KINECT_JOINTS = {
@@ -72,6 +75,8 @@ def read_subject(folder: Path) -> Iterator[Movement]:
         firsts = run_starts(table[:, 0])
         if len(firsts) != len(labels_m):
             raise InputError(f"{kinect}: has {len(labels_m)} rows for {len(firsts)} radar frames. Copy both again.")
+        if np.abs(table[:, 1:5]).max(initial=0) > _FARTHEST:
+            raise InputError(f"{folder}: its {part} part has a point at over {_FARTHEST:g} m or m/s. Copy it again.")
         frame, points = table[firsts, 0].astype(np.int64), _by_frame(table, firsts)
         breaks = np.flatnonzero((np.diff(frame) > _NEW_MOVEMENT) | (np.diff(frame) < 0)) + 1
         if pieces:
@@ -88,7 +93,7 @@ def _columns(path: Path, names: list[str]) -> np.ndarray:
         for block in table.blocks():
             parts.append(np.column_stack(list(map(block.numbers, places))))
             for place, values in zip(places, parts[-1].T, strict=True):
-                block.require(np.isfinite(values), place, "a number")
+                block.require(np.abs(values) < _LARGEST, place, f"a number under {_LARGEST:g}")
         if not parts:
             raise InputError("has a header but no rows. Copy it again.")
         return np.concatenate(parts)
@@ -96,10 +101,13 @@ def _columns(path: Path, names: list[str]) -> np.ndarray:
 
 def _matlab_part(path: Path, part: str) -> np.ndarray:
     """Of a movement's frames, the first 60 % are for training, and the next 20 % for validating."""
-    with reading(path), h5py.File(path, "r") as file:
-        if "radar_data_cropped" not in file:
-            raise InputError("has no radar_data_cropped. Copy it again.")
-        table = file["radar_data_cropped"][()].T[:, [0, 2, 3, 4, 5, 6]]
+    with reading(path), open_hdf5(path, "Copy it again.") as file:
+        table = checked_dataset(file, "radar_data_cropped", NUMBERS, None, None)[()].T.astype(float)
+        if not len(table) or table.shape[1] <= max(_MATLAB_COLUMNS):
+            raise InputError(f"its radar_data_cropped has the shape {table.shape}. Copy it again.")
+        table = table[:, _MATLAB_COLUMNS]
+        if not (sound := (np.abs(table) < _LARGEST).all(1)).all():
+            raise InputError(f"row {sound.argmin() + 1} of radar_data_cropped holds no point. Copy it again.")
     edges = np.append(run_starts(table[:, 0]), len(table))
     count = len(edges) - 1
     cuts = np.minimum(np.cumsum([0, math.ceil(0.6 * count), math.ceil(0.2 * count), count]), count)

@@ -40,6 +40,12 @@ class Settings:
     seen: tuple[str, ...]  # The `take_name`s that it learnt from or was chosen on.
 
 
+class _Notes(msgspec.Struct):
+    """What is saved with the weights."""
+
+    sigma_m: list[float]
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     """The network has its best weights. `sigma_m` is each joint's RMS error on the validation data."""
@@ -110,4 +116,6 @@ def load_run(folder: Path | str) -> Run:
         if settings.design.recipe.model not in RECIPES:
             raise InputError(f"its model {settings.design.recipe.model!r} is not in this release. Upgrade mocap.")
     network = build_network(settings.design).eval()
-    return Run(folder, settings, record, network, np.array(load_weights(network, folder / runs.WEIGHTS)["sigma_m"]))
+    notes = load_weights(network, folder / runs.WEIGHTS)
+    with reading(folder / runs.WEIGHTS):
+        return Run(folder, settings, record, network, np.array(msgspec.convert(notes, _Notes).sigma_m))
