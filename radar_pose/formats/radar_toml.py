@@ -11,7 +11,7 @@ from mocap import InputError
 from mocap.kit.files import check_version, lower_keys, read_bytes, read_toml, reading, replacing
 from mocap.kit.maths import matrix_from_rodrigues, rodrigues_from_matrix
 from radar_pose.formats.boards import board_key, board_table, boards
-from radar_pose.formats.studio import is_studio, read_studio
+from radar_pose.formats.studio import SUFFIXES, is_studio, read_studio
 from radar_pose.formats.ti_cfg import is_ti_cfg, read_ti_cfg
 from radar_pose.placement import Placement
 from radar_pose.radar import WORD_BITS, Antennas, Radar, Turn
@@ -90,19 +90,19 @@ def load_radar(path: Path | str | None = None, board: str | None = None, mounted
         )
     with reading(path):
         text = read_bytes(path, _MAX_BYTES).decode()
-        if is_ti_cfg(text) or is_studio(text) or path.suffix.lower() == ".cfg":
-            return radar_from_table(_ti_table(text) | hardware, board)
+        if is_ti_cfg(text) or is_studio(text) or path.suffix.lower() in (".cfg", *SUFFIXES):
+            return radar_from_table(_ti_table(path, text) | hardware, board)
         table = _checked(read_toml(path))
         if "config" in table:
             config = path.parent / str(table["config"])
             with reading(config):
-                commands = _ti_table(read_bytes(config, _MAX_BYTES).decode())
+                commands = _ti_table(config, read_bytes(config, _MAX_BYTES).decode())
             table = commands | table
         return radar_from_table(table, board)
 
 
-def _ti_table(text: str) -> dict[str, Any]:
-    return read_studio(text) if is_studio(text) else read_ti_cfg(text)
+def _ti_table(path: Path, text: str) -> dict[str, Any]:
+    return read_studio(text) if is_studio(text) or path.suffix.lower() in SUFFIXES else read_ti_cfg(text)
 
 
 def ti_commands(path: Path) -> str | None:

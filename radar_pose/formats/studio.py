@@ -11,6 +11,8 @@ from mocap import InputError
 from mocap.kit.files import decode_json
 from radar_pose.formats.ti_cfg import Command, settings_from
 
+SUFFIXES = (".json", ".xml")
+
 _SCRIPT = re.compile(r"^[^#\n]{0,200}(ar1\.|API:)ProfileConfig", re.MULTILINE)
 
 # The names of each command's values, in its order. None stands for one that does not matter here.
@@ -78,11 +80,9 @@ def is_studio(text: str) -> bool:
 
 def read_studio(text: str) -> dict[str, Any]:
     """As `settings_from` gives them. `chirps_in_loop` stands for `transmitters` where the file does not tell those."""
-    if not text.lstrip().startswith(("{", "<")):
-        raise InputError(
-            "is a script or a log of mmWave Studio. Export its settings as JSON, and give the .mmwave.json."
-        )
-    table, lanes = _from_json(text) if text.lstrip().startswith("{") else _from_xml(text)
+    if _SCRIPT.search(text):
+        raise InputError("is a script or a log of mmWave Studio. Export its settings as JSON, and give that file.")
+    table, lanes = _from_xml(text) if text.lstrip().startswith("<") else _from_json(text)
     # Otherwise the board decides: one with four lanes fills them all, whichever are switched on.
     return table | ({"lanes": 4} if lanes & ~_TWO_LANES else {})
 

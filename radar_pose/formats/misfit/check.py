@@ -4,16 +4,15 @@ import numpy as np
 
 from mocap import InputError
 from radar_pose.formats.lanes import Layout, frame_bytes, sign_extended
-from radar_pose.formats.misfit.chirps import longer_chirps, other_layout
+from radar_pose.formats.misfit.chirps import longer_chirps, other_layout, other_period
 from radar_pose.formats.misfit.loops import FEWEST_ECHOES, echoes_in, other_loop, repeats, too_alike
-from radar_pose.formats.misfit.numbers import other_numbers
+from radar_pose.formats.misfit.numbers import MOST_CLIPPED, clipped_share, other_numbers
 from radar_pose.radar import Radar
 
 HEAD_WORDS = 1 << 18  # How much of a stream is tested.
 
 _FEWEST_WORDS = 2048
 _NUMBER_WORDS = 1 << 15  # Enough to tell their kind.
-_MOST_CLIPPED = 0.02  # A share of the words. With more, echoes are no longer tones.
 _LONGEST_RIVAL_LOOP = 24  # Chirps: three transmitters and four receivers, if the settings have half the samples.
 
 
@@ -22,26 +21,29 @@ def check_words(words: np.ndarray, radar: Radar, size: int | None = None) -> lis
 
     `words` are int16, from the start of a loop on, with none lost. `size` is that of their file in bytes.
     """
+    each = frame_bytes(radar)
+    held = f"has {size:,} bytes, which is {size / each:.2f} frames of {each:,}, but " if size else ""
+
+    def refuse(why: str | None) -> None:
+        if why:
+            raise InputError(f"{held}does not fit the settings ({radar.described}). {why}")
+
     if len(words) < _FEWEST_WORDS:
         return []
-    stored, words = words[: min(len(words) // 4 * 4, _NUMBER_WORDS)], sign_extended(words[:HEAD_WORDS], radar.bits)
-    full_scale = 1 << radar.bits - 1
-    if (clipped := np.mean((words == -full_scale) | (words == full_scale - 1))) > _MOST_CLIPPED:
-        return [
-            f"{100 * clipped:.0f} % of its first samples are clipped, which makes ghosts. Lower the receivers' gain."
-        ]
-    echoes = echoes_in(words, Layout.of(radar))
-    why = next(other_numbers(stored, radar.bits), None) or other_layout(words, radar)
-    if not why and echoes.shape[1] >= FEWEST_ECHOES:
-        why = longer_chirps(words, radar)
-    if not why and (chirps := other_loop(echoes, radar)):
+    refuse(next(other_numbers(words[: min(len(words) // 4 * 4, _NUMBER_WORDS)], radar.bits), None))
+    words = sign_extended(words[:HEAD_WORDS], radar.bits)
+    if (clipped := clipped_share(words, radar.bits)) > MOST_CLIPPED:
+        return [f"{100 * clipped:.0f} % of its first samples are clipped, which makes ghosts. Lower the gain."]
+    refuse(other_layout(words, radar))
+    if (echoes := echoes_in(words, Layout.of(radar))).shape[1] >= FEWEST_ECHOES:
+        refuse(longer_chirps(words, radar))
+    if chirps := other_loop(echoes, radar):
         why = repeats(chirps * Layout.of(radar).chirp_words, radar)
         if chirps > _LONGEST_RIVAL_LOOP:
             return [f"its chirps may be in another order. {why}"]
-    if why:
-        each = frame_bytes(radar)
-        held = f"has {size:,} bytes, which is {size / each:.2f} frames of {each:,}, but " if size else ""
-        raise InputError(f"{held}does not fit the settings ({radar.described}). {why}")
+        refuse(why)
+    if not size or size % each:  # Whole frames bear the settings out, against this weaker test.
+        refuse(other_period(words, radar))
     if not too_alike(echoes, radar):
         return []
     return [

@@ -22,12 +22,16 @@ _CLEARLY_PEAKIER_DB = 1.0  # A chirp's end inside a window costs 5 to 19 dB in r
 _CLEARLY_GREATER = 5  # A ratio of two such costs.
 _REPEATING = 0.5  # A correlation, at a period worth trying.
 _STILL = 0.9  # A correlation, that leaves no room for another period.
+_ALIKE = 0.8  # A correlation.
+_UNLIKE = 0.3  # A correlation.
+_STEADY = 0.2  # A share of a spectrum's strength.
+_PERIOD_LOOPS = 16
 _NEARLY_BEST = 0.98  # A share of the best correlation, which a period's multiples reach too.
 
 
 def other_layout(words: np.ndarray, radar: Radar) -> str | None:
     """Echoes are tones. Words in the wrong order, or a chirp's end inside a window, spread them over the spectrum."""
-    own, period = replace(Layout.of(radar), q_first=False), _period(words, loop_words(radar))
+    own, period = replace(Layout.of(radar), q_first=False), _period(words, loop_words(radar))[0]
     lengths = {radar.samples, radar.samples // 2}
     if period:
         lengths |= {period // (each * parts) for each in _CHANNELS for parts in (1, 2) if not period % (each * parts)}
@@ -68,19 +72,33 @@ def _told(best: Layout, period: int | None, radar: Radar) -> str:
     return repeats(period, radar) if period else "Its chirps are shorter. Check the number of samples."
 
 
-def _period(words: np.ndarray, loop: int) -> int | None:
-    """After how many words the stream repeats, by autocorrelation; nothing if it is after a loop, or never."""
-    centred = words[: max(_LAYOUT_WORDS, 16 * loop)].astype(np.float32)
+def other_period(words: np.ndarray, radar: Radar) -> str | None:
+    """Whether the whole stream repeats, again and again, out of step with the chirps."""
+    loop = loop_words(radar)
+    period, likeness = _period(words, loop)
+    if not period or not period % Layout.of(radar).chirp_words or max(2 * period, loop) >= len(likeness):
+        return None
+    if radar.samples < FEWEST_SAMPLES or likeness[[period, 2 * period]].min() < _ALIKE or likeness[loop] > _UNLIKE:
+        return None
+    # Moving echoes change in phase, but hardly in strength, from one loop to the next.
+    strength = np.abs(scipy.fft.rfft(words[: len(words) // loop * loop].reshape(-1, loop)))
+    steady = np.linalg.norm(np.diff(strength, axis=0)) < _STEADY * np.linalg.norm(strength[1:])
+    return None if steady else repeats(period, radar)
+
+
+def _period(words: np.ndarray, loop: int) -> tuple[int | None, np.ndarray]:
+    """After how many words the stream repeats, unless after a loop or never; and then its autocorrelation."""
+    centred = words[: max(_LAYOUT_WORDS, _PERIOD_LOOPS * loop)].astype(np.float32)
     centred -= centred.mean()
     if loop < len(centred) and centred[loop:] @ centred[:-loop] > _STILL * (centred[loop:] @ centred[loop:]):
-        return None
-    longest = len(centred) // 3
+        return None, np.zeros(0)
+    longest = len(centred) // 2
     spectrum = scipy.fft.rfft(centred, size := scipy.fft.next_fast_len(len(centred) + longest + 1, True))
     sums = scipy.fft.irfft(np.abs(spectrum) ** 2, size)[: longest + 1] / (len(centred) - np.arange(longest + 1))
     likeness = sums / max(sums[0], _ROUNDING)
     likeness[:_SHORTEST_LOOP_WORDS] = 0
     period = int(np.argmax(likeness > _NEARLY_BEST * likeness.max()))
-    return period if likeness.max() > _REPEATING and period != loop else None
+    return period if likeness.max() > _REPEATING and period != loop else None, likeness
 
 
 def _mean_level_db(words: np.ndarray, layout: Layout, most: int, group: int = 1) -> float:

@@ -7,9 +7,16 @@ import numpy as np
 from radar_pose.formats.lanes import sign_extended
 from radar_pose.radar import WORD_BITS
 
+MOST_CLIPPED = 0.02  # A share of the words. With more, echoes are no longer tones.
+
 _FLOATS = (1e-12, 1e9)  # The sizes of samples, scaled or not. Small integers read as floats lie far outside.
 _CLEARLY_NARROWER = 8  # A ratio of standard deviations.
 _EVEN_SIGMAS = 8  # 16 normal values span 3.5 on average.
+
+
+def clipped_share(words: np.ndarray, bits: int) -> float:
+    full_scale = 1 << bits - 1
+    return float(np.mean((words == -full_scale) | (words == full_scale - 1)))
 
 
 def other_numbers(words: np.ndarray, bits: int) -> Iterator[str]:
@@ -31,7 +38,8 @@ def other_numbers(words: np.ndarray, bits: int) -> Iterator[str]:
             values = np.abs(words.view(kind))
             if ((values == 0) | ((values > _FLOATS[0]) & (values < _FLOATS[1]))).all() and words.view(kind).min() < 0:
                 yield f"It holds floating-point numbers. {remedy}"
-    if _CLEARLY_NARROWER * words.byteswap().std() < spread:
+    # Full scale, too, is small when its bytes are swapped.
+    if _CLEARLY_NARROWER * words.byteswap().std() < spread and clipped_share(words, bits) < MOST_CLIPPED:
         yield f"Its words are big-endian, or it begins in the middle of one. {remedy}"
     counts = np.bincount(words.view("<u2") >> WORD_BITS - 4, minlength=16)
     if np.ptp(counts) < _EVEN_SIGMAS * counts.mean() ** 0.5:  # Counts vary by their square root.
