@@ -78,7 +78,7 @@ def other_period(words: np.ndarray, radar: Radar) -> str | None:
     period, likeness = _period(words, loop)
     if not period or not period % Layout.of(radar).chirp_words or max(2 * period, loop) >= len(likeness):
         return None
-    if radar.samples < FEWEST_SAMPLES or likeness[[period, 2 * period]].min() < _ALIKE or likeness[loop] > _UNLIKE:
+    if radar.samples < FEWEST_SAMPLES or likeness[period::period].min() < _ALIKE or likeness[loop] > _UNLIKE:
         return None
     # Moving echoes change in phase, but hardly in strength, from one loop to the next.
     strength = np.abs(scipy.fft.rfft(words[: len(words) // loop * loop].reshape(-1, loop)))
