@@ -32,7 +32,7 @@ def reading(path: Path | str) -> Iterator[None]:
     except OSError as error:
         reason = error.strerror or error
         raise InputError(f"{path}: cannot be read ({reason}). Check the path, and that the file is whole.") from None
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise InputError(f"{path}: is not UTF-8 text. Save it with the UTF-8 encoding.") from None
     except RecursionError:
         raise InputError(

@@ -6,7 +6,7 @@ from mocap import InputError
 from radar_pose.formats.lanes import Layout, frame_bytes, sign_extended
 from radar_pose.formats.misfit.chirps import longer_chirps, other_layout, other_period
 from radar_pose.formats.misfit.loops import FEWEST_ECHOES, echoes_in, other_loop, repeats, too_alike
-from radar_pose.formats.misfit.numbers import MOST_CLIPPED, clipped_share, other_numbers
+from radar_pose.formats.misfit.numbers import MOST_CLIPPED, clipped_share, is_ramp, other_numbers
 from radar_pose.radar import Radar
 
 HEAD_WORDS = 1 << 18  # How much of a stream is tested.
@@ -28,7 +28,7 @@ def check_words(words: np.ndarray, radar: Radar, size: int | None = None) -> lis
         if why:
             raise InputError(f"{held}does not fit the settings ({radar.described}). {why}")
 
-    if len(words) < _FEWEST_WORDS:
+    if len(words) < _FEWEST_WORDS or is_ramp(words[:_NUMBER_WORDS]):
         return []
     refuse(next(other_numbers(words[: min(len(words) // 4 * 4, _NUMBER_WORDS)], radar.bits), None))
     words = sign_extended(words[:HEAD_WORDS], radar.bits)

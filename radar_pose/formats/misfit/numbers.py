@@ -11,12 +11,18 @@ MOST_CLIPPED = 0.02  # A share of the words. With more, echoes are no longer ton
 
 _FLOATS = (1e-12, 1e9)  # The sizes of samples, scaled or not. Small integers read as floats lie far outside.
 _CLEARLY_NARROWER = 8  # A ratio of standard deviations.
+_STRAIGHT = 0.99  # A share of the words.
 _EVEN_SIGMAS = 8  # 16 normal values span 3.5 on average.
 
 
 def clipped_share(words: np.ndarray, bits: int) -> float:
     full_scale = 1 << bits - 1
     return float(np.mean((words == -full_scale) | (words == full_scale - 1)))
+
+
+def is_ramp(words: np.ndarray) -> bool:
+    """A counter, as a test pattern has it in place of echoes. It says nothing of a layout."""
+    return bool(np.mean(np.diff(words, 2) == 0) > _STRAIGHT)
 
 
 def other_numbers(words: np.ndarray, bits: int) -> Iterator[str]:
