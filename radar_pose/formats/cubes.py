@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
+from tokenize import TokenError
 from typing import BinaryIO
 
 import numpy as np
 
 from mocap import InputError
 from radar_pose.formats.lanes import frame_bytes, from_words
+from radar_pose.formats.misfit.check import check_words
 from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import Radar
 
+_LARGEST = 1e12  # Of a sample: far beyond any converter's, and its power still fits float32.
 _ORDERS = (("loop", "antenna", "sample"), ("chirp", "rx", "sample"), ("loop", "tx", "rx", "sample"))
 
 
@@ -35,7 +38,7 @@ def squeezed(shape: Sequence[int]) -> tuple[int, ...]:
 def open_npy(path: Path) -> Array:
     try:
         mapped = np.lib.format.open_memmap(path, "r")
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TypeError, TokenError) as error:  # Its header is Python's own syntax.
         raise InputError(f"is cut off, or no array of numbers ({error}). Save the samples with numpy.save.") from None
     dtype, shape, offset, plain = mapped.dtype, squeezed(mapped.shape), mapped.offset, mapped.flags.c_contiguous
 
@@ -135,6 +138,10 @@ class Cubes:
         self._layouts = [layouts[each.dtype, each.shape] for each in arrays]
         self.expected_frames = sum(each.frames for each in self._layouts)
         self.cut_off_bytes, self.frame_bytes = self._layouts[-1].cut_off_bytes, 2 * self._layouts[-1].length
+        self.doubts, first = list[str](), self._layouts[0]
+        if not first.shape:
+            words = arrays[0].slab(0, 0, min(block_frames(radar), first.frames) * first.length)
+            self.doubts = check_words(words.astype("<i2").ravel(), radar)
 
     def __iter__(self) -> Iterator[Frames]:
         step, held = block_frames(self._radar), list[Frames]()
@@ -151,13 +158,15 @@ class Cubes:
         for array, layout in zip(self._arrays, self._layouts, strict=True):
             number = number if array.frame is None or layout.frames > 1 else array.frame
             for first in range(0, layout.frames, step):
-                samples = layout.read(array, self._radar, first, min(first + step, layout.frames))
-                parts = samples.view(np.float32)
+                with np.errstate(over="ignore", invalid="ignore"):  # Such values count as lost.
+                    samples = layout.read(array, self._radar, first, min(first + step, layout.frames))
+                    parts = samples.view(np.float32)
+                    damaged = ~(np.abs(parts).reshape(*samples.shape[:2], -1).max(2) < _LARGEST)
+                samples[damaged] = 0
                 if unsigned is None and parts.any():
                     unsigned = bool(parts.min() >= 0 and parts.max() < 1 << 16 and not (parts % 1).any())
                 if unsigned:  # Words that were read as unsigned.
                     parts -= np.float32(1 << 16) * (parts >= 1 << 15)
                 times_s = array.time_s + (first + np.arange(len(samples))) * self._radar.frame_period_s
-                damaged = ~np.isfinite(parts.reshape(*samples.shape[:2], -1).sum(2))
                 yield Frames.mended(number + first, times_s, samples, damaged)
             number += layout.frames

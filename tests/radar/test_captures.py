@@ -59,7 +59,7 @@ def encoded(array, key="__ndarray__"):
 
 
 @pytest.mark.parametrize("lanes", [2, 4])
-@pytest.mark.parametrize("changes", [{}, {"iq_order": "qi"}, {"real": True}, {"receivers": [1, 3]}])
+@pytest.mark.parametrize("changes", [{}, {"iq_order": "qi"}, {"real": True}, {"receivers": [1, 3]}, {"samples": 63}])
 def test_every_order_of_words(lanes, changes, tmp_path):
     radar = radar_of(lanes=lanes, **changes)
     cubes = cubes_of(radar, 3)
@@ -108,6 +108,17 @@ def test_two_recordings_in_one_file_and_a_wild_count_are_refused(tmp_path):
     write_packets(tmp_path / "a.bin", [*packets, b"\1" * 1466], "file")
     with pytest.raises(InputError, match="count jumps"):
         read(tmp_path / "a.bin")
+
+
+@pytest.mark.parametrize(("kind", "length"), [("pcap", 0xFFFFFFF0), ("pcapng", 0xFFFFFFF0), ("pcapng", 4)])
+def test_a_record_of_an_absurd_length_is_refused_without_taking_its_memory(kind, length, tmp_path):
+    write_packets(tmp_path / "a.pcap", packets := datagrams(words(CUBES[:3])), kind)
+    data = bytearray((tmp_path / "a.pcap").read_bytes())
+    place = data.index(packets[100]) - 42 - {"pcap": 8, "pcapng": 24}[kind]  # Before Ethernet, IP and UDP.
+    data[place : place + 4] = length.to_bytes(4, "little")
+    (tmp_path / "a.pcap").write_bytes(data)
+    with pytest.raises(InputError, match=r"a\.pcap: the record before byte .* claims"):
+        read(tmp_path / "a.pcap")
 
 
 @pytest.mark.parametrize("headers", [False, True])

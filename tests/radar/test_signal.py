@@ -38,7 +38,7 @@ def test_the_simulator_agrees_with_a_chirp_by_chirp_reference(board):
 @pytest.mark.parametrize("method", ["bartlett", "capon"])
 @given(st.floats(0.5, 10), st.floats(-50, 50), st.floats(-30, 30), st.floats(-0.85, 0.85))
 def test_a_point_target_lands_within_a_bin(board, method, range_m, azimuth_deg, elevation_deg, speed):
-    pair = radar_of(board)
+    pair = radar_of(board, real=False)
     point_m, velocity_m_s = towards(range_m, azimuth_deg, elevation_deg), -speed * pair.velocity_m_s[0]
     for unit, radar in pair.units.items():
         processor = Processor(radar, Processing(method, range_doppler=True, points=8))
@@ -47,9 +47,11 @@ def test_a_point_target_lands_within_a_bin(board, method, range_m, azimuth_deg, 
         assert abs(radar.range_m[bin_] - range_m) < radar.range_step_m
         assert abs(radar.velocity_m_s[doppler] - velocity_m_s) < radar.velocity_step_m_s
         for axis, angle_deg in (("azimuth", azimuth_deg), ("elevation", elevation_deg)):
-            assert radar.resolves(axis) == (axis == unit or len(radar.tx_m) == 3)
+            assert radar.resolves(axis) == (axis == unit or len(radar.tx_m) >= 3)
             if radar.resolves(axis):
-                assert abs(processor.axes[f"{axis}_deg"][peak(made[f"range_{axis}"])[1]] - angle_deg) <= 2
+                angles_deg = processor.axes[f"{axis}_deg"]
+                clear = np.abs(np.sin(np.radians(angles_deg))) <= radar.widest_sine(axis)
+                assert abs(angles_deg[peak(made[f"range_{axis}"] * clear)[1]] - angle_deg) <= 2
         best = made["points"][np.nanargmax(made["points"][:, 4])]
         assert np.nanmax(np.abs(best[[0, 2]] - point_m[[0, 2]])) < 0.02 + 0.05 * range_m
         assert np.sqrt(np.nansum(best[:3] ** 2)) == pytest.approx(range_m, abs=0.02)
@@ -129,3 +131,18 @@ def test_mm_pose_matrices_have_the_nearest_point_first_and_then_zeros():
     assert matrices.shape == (2, 16, 16, 3)
     assert matrices[:, 0, :2].tolist() == [[[2, 0.5, 30], [3, 1, 20]], [[2.5, -1, 10], [0, 0, 0]]]
     assert np.count_nonzero(matrices) == 9
+
+
+@pytest.mark.parametrize("clutter", ["none", "mean"])
+@pytest.mark.parametrize("loops", [2, 16, 64])
+def test_false_alarms_stay_rare_where_the_receiver_s_filters_cut_the_noise(loops, clutter):
+    radar, rng = radar_of(loops=loops, samples=256), np.random.default_rng(0)
+    gain = 10 ** (np.interp(np.arange(256), [0, 20, 230, 245, 255], [-6, 0, 0, -11, -6]) / 20)  # As an AWR1642's.
+    noise = np.fft.ifft(
+        gain * rng.standard_normal((1024 // loops, *radar.shape, 2)).view(complex)[..., 0], norm="ortho"
+    )
+    detect = Processor(radar, Processing(clutter=clutter, points=64))
+    assert np.isfinite(detect(noise)["points"][..., 1]).sum() < 8  # Of 262,144 cells, at 1e-5.
+    far_m = 228 * radar.range_step_m
+    faint = simulate_targets(radar, [0, far_m, 0], [0, radar.velocity_m_s[0], 0], 100, 0) / 100 * 2 / loops**0.5
+    assert (np.abs(detect(noise + faint)["points"][..., 1] - far_m) < 0.05).any(1).all()
