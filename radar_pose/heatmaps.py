@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 from mocap import InputError
 from mocap.kit import Progress, located, unreported
 from mocap.kit.files import refuse_overwrite, replacing
-from mocap.kit.hdf5 import creating_h5
+from mocap.kit.hdf5 import creating_h5, open_hdf5
 from radar_pose.choices import Clutter
 from radar_pose.formats.radar_toml import radar_table
 from radar_pose.formats.tables_h5 import Rows
@@ -47,6 +48,7 @@ def write_heatmaps(
     if path.suffix.lower() not in (".h5", ".hdf5"):
         raise InputError(f"{path}: heatmaps are written as HDF5. Give an --output that ends in .h5.")
     refuse_overwrite(path, [*recording.sources, *(empty_room.sources if empty_room else [])])
+    _require_replaceable(path)
     processor = processor_for(recording, processing or Processing(), empty_room)
     doubts = list(_mirrored(recording))
     with replacing(path) as temporary, creating_h5(temporary) as file:
@@ -62,6 +64,14 @@ def write_heatmaps(
         if len(recording.captures) > 1 and (file["lost"][:] == 1).all():
             raise InputError(f"{recording.path}: its two radars share no moment. Give both timestamps of one clock.")
     return [*recording.warnings, *doubts]
+
+
+def _require_replaceable(path: Path) -> None:
+    if path.is_file() and path.stat().st_size:
+        with suppress(OSError, InputError), open_hdf5(path) as file:
+            if file.attrs.get("format") == FORMAT:
+                return
+        raise InputError(f"{path}: is there already, and holds no heatmaps. Choose another --output.")
 
 
 def _mirrored(recording: Recording) -> Iterator[str]:

@@ -32,7 +32,8 @@ def check_suffix(path: Path) -> str:
 def require_replaceable(path: Path) -> None:
     """Poses replace only poses: a slip in --output must not cost the user a file of another kind."""
     check_suffix(path)
-    if path.is_file() and path.stat().st_size and not read_record(path):
+    triangulated = (record := read_record(path)) and "method" in record.settings  # Spares reading it.
+    if path.is_file() and path.stat().st_size and not triangulated:
         try:
             load_poses(path)
         except InputError:

@@ -39,6 +39,7 @@ def heatmaps(
 
     if picture:
         from mocap.kit.files import check_picture_suffix
+        from mocap.kit.provenance import recording_result
         from radar_pose.pictures import draw_heatmaps
 
         check_picture_suffix(picture, (".png", ".mp4"))
@@ -54,7 +55,7 @@ def heatmaps(
             recording, output, how, open_recording(empty_room, radar) if empty_room else None, show
         )
     if picture:
-        with progress("Drawing") as show:
+        with progress("Drawing") as show, recording_result(picture):
             draw_heatmaps(output, picture, first.resolve().name, show)
     frames = next(iter(recording.captures.values())).frames
     if as_json:

@@ -97,3 +97,10 @@ def test_an_option_that_a_model_would_ignore_is_refused(model, changes):
 def test_options_that_a_model_uses_are_taken():
     assert RECIPES["resnet18"].changed(loss="huber", mirror=False, weigh_sigma=True).loss == "huber"
     assert not RECIPES["limbnet"].changed(loss="distance", mirror=False).mirror
+
+
+def test_no_result_replaces_one_of_another_kind(run, radar_run, own_lab):
+    radar_run("dataset", own_lab)
+    poses, dataset = own_lab / "scene02/poses3d.h5", own_lab / "dataset.h5"
+    assert "holds no heatmaps" in radar_run("heatmaps", own_lab / "scene01", "--output", poses, code=1).err
+    assert "holds no 3D poses" in run("triangulate", own_lab / "scene01", "--output", dataset, code=1).err
