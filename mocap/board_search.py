@@ -24,27 +24,27 @@ from mocap.progress import Progress
 from mocap.timeline import Clock, Timeline
 
 MAX_FRAMES = 200  # Searched in a camera's footage, evenly spread.
-_IDENTIFIED_FRAMES = 5
-_SIMULTANEOUS = 0.25  # Of a frame period.
+_IDENTIFIED_FRAMES = 5  # In which the board's size is verified, where it is seldom found.
+_SIMULTANEOUS = 0.25  # Of a frame period: closer frames of two cameras show one instant. Chosen.
 
 _Searched = tuple[int, tuple[int, int], View | None]  # A picture's place, its size, and the board in it.
 
 
 @dataclass(frozen=True)
-class Found:
+class BoardViews:
     size_px: tuple[int, int]
     searched: int
     views: list[View]
 
 
 def own_frames(footage: Footage) -> dict[int, int]:
-    """For a lens: the pictures to search, each as its own frame."""
+    """For intrinsics: the pictures to search, each as its own frame."""
     length = len(video.frame_times(footage.paths[0])) if footage.is_video else len(footage.paths)
     return {index: index for index in spread(length, MAX_FRAMES).tolist()}
 
 
 def shared_frames(footage: Mapping[str, Footage], wanted: int | None) -> dict[str, dict[int, int]]:
-    """For a rig: each camera's pictures to search, and the instant that each shows. `wanted` is among those."""
+    """For extrinsics: each camera's pictures to search, and the instant that each shows. `wanted` is among those."""
     if len({each.is_video for each in footage.values()}) > 1:
         raise InputError(
             "some cameras have a video and others images, so their frames cannot be paired. Give one kind."
@@ -53,10 +53,10 @@ def shared_frames(footage: Mapping[str, Footage], wanted: int | None) -> dict[st
         instants = _instants(Timeline.by_time(_clocks(footage)))
     else:
         instants = _image_instants({name: each.numbers() for name, each in footage.items()})
-    numbers, watchers = np.unique(
-        [instant for each in instants.values() for instant in each.values()], return_counts=True
-    )
-    numbers = numbers[watchers == watchers.max()] if np.sum(watchers == watchers.max()) >= MAX_FRAMES else numbers
+    shown = [instant for each in instants.values() for instant in each.values()]
+    numbers, cameras_per_instant = np.unique(shown, return_counts=True)
+    if len(best := numbers[cameras_per_instant == cameras_per_instant.max()]) >= MAX_FRAMES:
+        numbers = best
     chosen = {wanted, *numbers[spread(len(numbers), MAX_FRAMES)].tolist()}
     return {
         name: {index: instant for index, instant in each.items() if instant in chosen}
@@ -111,7 +111,7 @@ def find_boards(
     footage: Mapping[str, Footage],
     frames: Mapping[str, Mapping[int, int]],
     progress: Progress | None = None,
-) -> dict[str, Found]:
+) -> dict[str, BoardViews]:
     """Raises if the footage shows another board than this, or none."""
     with finding_boards(board, footage, frames, progress) as found:
         return found
@@ -123,53 +123,56 @@ def finding_boards(
     footage: Mapping[str, Footage],
     frames: Mapping[str, Mapping[int, int]],
     progress: Progress | None = None,
-) -> Iterator[dict[str, Found]]:
-    """As `find_boards`, but the block runs while a thread makes sure of the board, whose error then comes first."""
+) -> Iterator[dict[str, BoardViews]]:
+    """As `find_boards`, but the block runs while a thread verifies the board. That error takes precedence."""
     total, done = sum(map(len, frames.values())), count(1)
 
     def search(name: str, wanted: list[int]) -> list[_Searched]:
-        finder, source, searched = _finder(board), footage[name], []
+        detector, source, searched = _detector(board), footage[name], []
         for index, image in source.frames(set(wanted)):
-            view = finder.find(frames[name][index], image, thorough=not source.is_video)
+            view = detector.find(frames[name][index], image, thorough=not source.is_video)
             searched.append((index, (image.shape[1], image.shape[0]), view))
             if progress:
                 progress(next(done), total)
         return searched
 
-    def shares(name: str) -> list[list[int]]:
-        """A video is decoded in order, and a ChArUco finder learns from one picture for the next."""
+    def batches(name: str) -> list[list[int]]:
+        """A video is decoded in order, and a ChArUco detector learns from one picture for the next."""
         whole = footage[name].is_video or board.dictionary
         return [list(frames[name])] if whole else [[index] for index in frames[name]]
 
     with ThreadPoolExecutor(cores()) as pool, ExitStack() as ending:
         ending.callback(pool.shutdown, cancel_futures=True)
-        jobs = {name: [pool.submit(search, name, each) for each in shares(name)] for name in footage}
+        jobs = {name: [pool.submit(search, name, each) for each in batches(name)] for name in footage}
         found = {
             name: _found(footage[name], [one for job in own for one in job.result()]) for name, own in jobs.items()
         }
-        sure = pool.submit(_require_this_board, board, footage, frames, found)
+        verified = pool.submit(_require_this_board, board, footage, frames, found)
         try:
             yield found
         finally:
-            sure.result()
+            verified.result()
 
 
-def _found(source: Footage, searched: list[_Searched]) -> Found:
+def _found(source: Footage, searched: list[_Searched]) -> BoardViews:
     sizes = {size_px: source.paths[0 if source.is_video else index] for index, size_px, _ in searched}
     if len(sizes) > 1:
         listed = " and ".join(f"{path} is {width}x{height}" for (width, height), path in list(sizes.items())[:2])
         raise InputError(f"{listed}. Keep one size and orientation for each camera.")
     if not sizes:
         raise InputError(f"{source.paths[0]}: has no frame at the other cameras' times. Check its timestamps.")
-    return Found(next(iter(sizes)), len(searched), [view for *_, view in searched if view])
+    return BoardViews(next(iter(sizes)), len(searched), [view for *_, view in searched if view])
 
 
-def _finder(board: Board) -> CharucoDetector | ChessboardDetector:
+def _detector(board: Board) -> CharucoDetector | ChessboardDetector:
     return CharucoDetector(board) if board.dictionary else ChessboardDetector(board)
 
 
 def _require_this_board(
-    board: Board, footage: Mapping[str, Footage], frames: Mapping[str, Mapping[int, int]], found: Mapping[str, Found]
+    board: Board,
+    footage: Mapping[str, Footage],
+    frames: Mapping[str, Mapping[int, int]],
+    found: Mapping[str, BoardViews],
 ) -> None:
     """A chessboard's detector also finds a part of a larger board, at a different place each time."""
     name = max(found, key=lambda each: len(found[each].views))
@@ -177,13 +180,9 @@ def _require_this_board(
     if board.dictionary and len(usable) > 0.1 * found[name].searched:
         return
     places = [index for index, instant in frames[name].items() if instant in usable or not usable]
-    pictures = footage[name].frames(
-        {
-            places[index]
-            for index in spread(len(places), 1 if len(usable) > found[name].searched / 2 else _IDENTIFIED_FRAMES)
-        }
-    )
-    shown = [guess for _, image in pictures if (guess := _finder(board).identify(image))]
+    most = 1 if len(usable) > found[name].searched / 2 else _IDENTIFIED_FRAMES
+    pictures = footage[name].frames({places[index] for index in spread(len(places), most)})
+    shown = [guess for _, image in pictures if (guess := _detector(board).identify(image))]
     other = max(shown, key=lambda each: (len(each.corners_m), shown.count(each)), default=board)
     larger = len(other.corners_m) > len(board.corners_m) or (board.dictionary and other.columns != board.columns)
     if other != board and (larger or not usable):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from mocap.board_search import Found, find_boards, finding_boards, own_frames, shared_frames
+from mocap.board_search import BoardViews, find_boards, finding_boards, own_frames, shared_frames
 from mocap.calib.board.extrinsics import calibrate_from_board
 from mocap.calib.board.pattern import Board
 from mocap.calib.calibration import Calibration
@@ -172,7 +172,7 @@ def _board(board: Board | str) -> Board:
     return Board.parse(board) if isinstance(board, str) else board
 
 
-def _fit(folder: Path, name: str, board: Board, found: Found, strict: bool) -> LensFit:
+def _fit(folder: Path, name: str, board: Board, found: BoardViews, strict: bool) -> LensFit:
     with located(f"{folder}: camera {name}"):
         return fit_lens(board, found.views, found.size_px, strict)
 

@@ -9,9 +9,9 @@ from mocap.skeleton import Skeleton
 PATCH_M = 0.4  # About a step.
 
 _FEET = ("ankle", "heel", "big_toe", "small_toe")
-_TRUSTED_POSES = 10  # A patch with fewer counts for less.
-_LEAN_RAD = 0.04  # How far bodies are from upright, on average.
-_STEP_M = 0.02  # How far a sole that rests on the floor is found from it.
+_FULL_WEIGHT_POSES = 10  # A patch with fewer counts for less.
+_SLOPE_SIGMA_RAD = 0.04  # How far bodies are from upright, on average.
+_SOLE_SIGMA_M = 0.02  # How far a sole that rests on the floor is found from it.
 
 
 def both_sides(skeleton: Skeleton, points_m: np.ndarray, name: str) -> np.ndarray:
@@ -35,14 +35,19 @@ def lowest_soles_m(skeleton: Skeleton, feet_m: np.ndarray, size: float) -> np.nd
 
 
 def fit_floor(soles_m: np.ndarray) -> np.ndarray:
-    """a, b and c of the plane z = a x + b y + c. It stays level where the soles span too little to tilt it."""
+    """a, b and c of the plane z = a x + b y + c, by IRLS with a Cauchy loss whose scale shrinks in five steps.
+
+    A Gaussian prior on the slope keeps it level where the soles span too little to tilt it.
+    """
     # Each patch of floor counts once, however long somebody stood on it.
     cells = (soles_m[:, :2] // PATCH_M) @ [1, 1 << 20]
     patches_m = np.array([np.median(soles_m[cells == cell], 0) for cell in distinct(cells)])
-    trust = np.minimum([np.sum(cells == cell) / _TRUSTED_POSES for cell in distinct(cells)], 1)
+    weights = np.minimum([np.sum(cells == cell) / _FULL_WEIGHT_POSES for cell in distinct(cells)], 1)
     design = np.column_stack([patches_m[:, :2], np.ones(len(patches_m))])
     plane = np.array([0, 0, median(soles_m[:, 2])])
-    for spread_m in _STEP_M * np.array([8, 4, 2, 1, 1]):
-        weighted = design.T * trust / (spread_m**2 + (design @ plane - patches_m[:, 2]) ** 2)
-        plane = np.linalg.solve(weighted @ design + np.diag([1, 1, 0]) / _LEAN_RAD**2, weighted @ patches_m[:, 2])
+    for scale_m in _SOLE_SIGMA_M * np.array([8, 4, 2, 1, 1]):
+        weighted = design.T * weights / (scale_m**2 + (design @ plane - patches_m[:, 2]) ** 2)
+        plane = np.linalg.solve(
+            weighted @ design + np.diag([1, 1, 0]) / _SLOPE_SIGMA_RAD**2, weighted @ patches_m[:, 2]
+        )
     return plane

@@ -31,6 +31,9 @@ from mocap.repairs import Recorded, Repairs
 
 T = TypeVar("T")
 
+_FOLDERS = (scene_folder.POSES_FOLDER, *scene_folder.VIDEO_FOLDERS)
+_INPUTS = (*_FOLDERS, SETTINGS_NAME, TRUTH_CSV, TRUTH_NAME, CORRECTIONS_NAME)
+
 
 @dataclass(frozen=True, eq=False)
 class SceneFiles:
@@ -84,18 +87,14 @@ def load_scene(
     skeleton: str | Path | None = None,
     fps: float | None = None,
     unit: str | None = None,
-    read: Callable[[Path], Poses2D] = read_poses2d,
     fix: bool = True,
 ) -> Scene:
     """The scene in a folder, with its cameras in order of name and its stored corrections applied.
 
-    The arguments override the scene's own files; `unit` is that of the calibration's lengths, and `read` reads
-    one camera's 2D poses. Without `fix`, no stored correction is used.
-    Every file is read and checked here. Long recordings are then kept on disk, not in memory.
+    The arguments override the scene's own files; `unit` is that of the calibration's lengths. Without `fix`, no stored
+    correction is used. Every file is read and checked here. Long recordings are then kept on disk, not in memory.
     """
-    return read_scene(
-        folder, calibration, cameras=cameras, skeleton=skeleton, fps=fps, unit=unit, read=read, fix=fix
-    ).corrected()
+    return read_scene(folder, calibration, cameras=cameras, skeleton=skeleton, fps=fps, unit=unit, fix=fix).corrected()
 
 
 def read_scene(
@@ -191,17 +190,9 @@ def read_with_rig(
             f"The image size of {', '.join(guessed)} is taken as twice the principal point. "
             f"Set image_size in {SETTINGS_NAME}."
         )
-    used = [*paths.values(), *video_paths.values()]
-    notes += scene_folder.unused_files(folder, used, (scene_folder.POSES_FOLDER, *scene_folder.VIDEO_FOLDERS))
+    notes += scene_folder.unused_files(folder, [*paths.values(), *video_paths.values()], _FOLDERS)
 
-    inputs = (
-        scene_folder.POSES_FOLDER,
-        *scene_folder.VIDEO_FOLDERS,
-        SETTINGS_NAME,
-        TRUTH_CSV,
-        TRUTH_NAME,
-        CORRECTIONS_NAME,
-    )
+    inputs = [each / name for each in scene_folder.layers(folder) for name in _INPUTS]
     scene = Scene(
         as_text(folder.resolve().name),
         rig,
@@ -210,11 +201,7 @@ def read_with_rig(
         timeline,
         simulated=settings.simulated,
         notes=tuple(notes),
-        sources=(
-            calibration,
-            *paths.values(),
-            *(each / name for each in scene_folder.layers(folder) for name in inputs),
-        ),
+        sources=(calibration, *paths.values(), *inputs),
         spare=tuple(camera for camera in whole_rig if camera.name not in names),
         stated_sizes_px=sizes_px,
         stated_clocks=frozenset(names) & {*offsets_s, *offsets_frames},

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mocap.arrays import distinct, finite_mean, nearest
+from mocap.arrays import distinct, finite_mean, median, nearest
 from mocap.detections import Detections
 from mocap.errors import InputError
 
@@ -15,8 +15,13 @@ _NO_FRAME = np.iinfo(np.int64).min
 _SAME_RATE = 5e-4  # Tells 30 from 29.97 frames a second, and not one 30 from another.
 _SAME_INSTANT = 0.02  # Of a frame period.
 _OTHER_INSTANT = 0.75  # Of a frame period. Cameras that run freely are at most 0.5 apart.
-_SLOWEST = 2.0  # Of the fullest camera's period. Frames further apart are more likely sparse than slow.
+_LONGEST_PERIOD = 2.0  # Of the fullest camera's period. Frames further apart are more likely sparse than slow.
 HOLE_PERIODS = 2.5  # One dropped frame is bridged; more is a hole.
+
+
+def frame_period_s(steps_s: np.ndarray) -> float:
+    """The mean of the steps between frames, less those over 1.75 medians: drops do not count, jitter averages out."""
+    return float(steps_s[steps_s < 1.75 * median(steps_s)].mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +37,12 @@ class Clock:
 
     @property
     def period_s(self) -> float:
-        """The usual time between frames: holes do not count, and jitter averages out."""
-        steps_s = np.diff(self.times_s) / np.diff(self.frames)
-        regular_s = steps_s[steps_s < 1.75 * np.sort(steps_s)[len(steps_s) // 2]]
-        return min(float(regular_s.mean()), self.longest_period_s)
+        return min(frame_period_s(np.diff(self.times_s) / np.diff(self.frames)), self.longest_period_s)
 
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    """For each instant: a camera's nearest frame, its frame on the other side, and the latter's share."""
+    """Linear interpolation at each instant: a camera's nearest frame, that on the other side, and its weight."""
 
     nearest: np.ndarray
     other: np.ndarray
@@ -62,7 +64,7 @@ class Sampling:
         )
 
     def take(self, detections: Detections, instants: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Like Detections.take, with each person moved to where they were at the instant."""
+        """Like Detections.take, with each person's keypoints interpolated to the instant."""
         counts, keypoints = detections.take(self.nearest[instants])
         share = self.share[instants]
         if share.any() and len(keypoints):
@@ -109,7 +111,7 @@ class Timeline:
         return replace(self, sampling={**self.sampling, camera: sampling}, delays_s={**self.delays_s, camera: delays_s})
 
     def set_back(self, camera: str, offset_s: float) -> "Timeline":
-        """With the clock itself put right, of a camera that is known to show everything this much later."""
+        """With a known constant offset subtracted from a camera's clock."""
         clock = replace(self.clocks[camera], times_s=self.clocks[camera].times_s - offset_s)
         sampling = Sampling.of(clock, self.times_s + self.delays_s.get(camera, 0.0))
         return replace(self, sampling={**self.sampling, camera: sampling}, clocks={**self.clocks, camera: clock})
@@ -125,9 +127,8 @@ class Timeline:
         numbers = distinct(np.concatenate(list(frames.values())))
         exact = Sampling(numbers, numbers, np.zeros(len(numbers)))
         ticks = np.append(numbers, numbers[-1:] + 1)  # A clock needs two.
-        return cls(
-            numbers, numbers / fps, fps, dict.fromkeys(frames, exact), dict.fromkeys(frames, Clock(ticks, ticks / fps))
-        )
+        clock = Clock(ticks, ticks / fps)
+        return cls(numbers, numbers / fps, fps, dict.fromkeys(frames, exact), dict.fromkeys(frames, clock))
 
     @classmethod
     def by_any_camera(cls, clocks: Mapping[str, Clock]) -> "Timeline":
@@ -137,7 +138,7 @@ class Timeline:
         for theirs_s in (clocks[name].times_s for name in others):
             apart_s = np.abs(times_s[nearest(times_s, theirs_s)] - theirs_s)
             times_s = np.union1d(times_s, theirs_s[apart_s > _OTHER_INSTANT * period_s])
-        clocks = {name: replace(clock, longest_period_s=_SLOWEST * period_s) for name, clock in clocks.items()}
+        clocks = {name: replace(clock, longest_period_s=_LONGEST_PERIOD * period_s) for name, clock in clocks.items()}
         sampling = {name: Sampling.of(clock, times_s) for name, clock in clocks.items()}
         return cls(np.arange(len(times_s)), times_s, 1 / period_s, sampling, clocks)
 
@@ -168,7 +169,7 @@ class Timeline:
 def _same_people(
     counts: np.ndarray, keypoints: np.ndarray, other_counts: np.ndarray, others: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, in two neighbouring frames of a camera, that are each other's nearest and moved little."""
+    """Mutual nearest neighbours between two frames by mean keypoint distance, if under half the person's size."""
     choices = np.repeat(other_counts, counts)
     mine = np.repeat(np.arange(len(keypoints)), choices)
     offsets = np.repeat(np.cumsum(other_counts) - other_counts, counts) - (np.cumsum(choices) - choices)

@@ -26,7 +26,7 @@ _LEAST_POSES = 10
 _STRAIGHT = 0.95  # Ankles to shoulders, as a share of shank, thigh and trunk together, of somebody on their feet.
 _SCATTER_DEG = 10.0  # The median angle of people on their feet from their common direction, at most.
 _RESTING = 0.2  # The share of poses that must have a foot on the floor.
-_MOST = 0.1, 0.9  # Quantiles that leave out stray feet.
+_INLIER_QUANTILES = 0.1, 0.9  # Quantiles that leave out stray feet.
 _FLAT_M = 0.1  # How much the height of soles on a floor varies, at most.
 _FLATTER = 3.0  # Levelling must make the soles' heights vary this many times less.
 _CROSSED_M = 2 * PATCH_M  # Feet must range this far up the slope to show it.
@@ -38,7 +38,7 @@ _LYING_DEG = 45.0  # Nearer to level than to upright.
 
 @dataclass(frozen=True, eq=False)
 class Upright:
-    """From the world to axes with z up: a turn, and then a rise. Unless `levelled`, it only reorders the axes."""
+    """From the world to axes with z up: a rotation, then a shift in z. Unless `levelled`, it only permutes axes."""
 
     rotation: np.ndarray
     rise_m: float = 0.0
@@ -74,16 +74,18 @@ def find_upright(poses: Poses, up: str | None = None) -> Upright:
     if up or (body := _body_direction(skeleton, points_m)) is None:
         return aligned
     size, feet_m = _size(skeleton, points_m), feet_of(skeleton, points_m)
-    by_bodies = _turn_up(body)
+    by_bodies = _rotation_to_z(body)
     slope_x, slope_y, _ = fit_floor(lowest_soles_m(skeleton, feet_m @ by_bodies.T, size))
     normal = np.array([-slope_x, -slope_y, 1]) @ by_bodies
-    turn = _turn_up(normal)
-    before_m, after_m = (lowest_soles_m(skeleton, each, size)[:, 2] for each in (feet_m, feet_m @ turn.T))
+    levelling = _rotation_to_z(normal)
+    before_m, after_m = (lowest_soles_m(skeleton, each, size)[:, 2] for each in (feet_m, feet_m @ levelling.T))
     tilt_deg, lean_deg = _angle_deg(normal, _AXES["z"]), _angle_deg(body, _AXES["z"])
-    resting_m = after_m[after_m < _quantiles(after_m, _MOST)[0] + _FLAT_M]  # The others jump, or are on a box.
+    resting_m = after_m[
+        after_m < _quantiles(after_m, _INLIER_QUANTILES)[0] + _FLAT_M
+    ]  # The others jump, or are on a box.
     if min(tilt_deg, lean_deg) < _LEAST_TILT_DEG or len(resting_m) < _RESTING * len(after_m):
         return aligned
-    climb_m, unevenness_m = (np.ptp(_quantiles(each, _MOST)) for each in (before_m, after_m))
+    climb_m, unevenness_m = (np.ptp(_quantiles(each, _INLIER_QUANTILES)) for each in (before_m, after_m))
     crossed = climb_m > max(_FLAT_M, _CROSSED_M * np.sin(np.radians(tilt_deg)))
     floor_agrees = crossed and climb_m > _FLATTER * unevenness_m and _angle_deg(normal, body) < lean_deg / 2
     has_floor = _ON_FLOOR_M[0] < median(before_m) < _ON_FLOOR_M[1]
@@ -93,7 +95,7 @@ def find_upright(poses: Poses, up: str | None = None) -> Upright:
             f"The world is tilted by {tilt_deg:.0f} degrees, judging by {evidence}. TRC, C3D and BVH are levelled, "
             f"with the floor at 0. `mocap export --up {aligned.axis_name.lower()}` keeps the world as it is."
         )
-        return Upright(turn @ aligned.rotation, -median(resting_m), True, (note,))
+        return Upright(levelling @ aligned.rotation, -median(resting_m), True, (note,))
     if _LEAN_DEG < lean_deg < _LYING_DEG and not crossed:
         note = (
             f"People lean by {lean_deg:.0f} degrees, and stay too near one spot to show whether the world is tilted. "
@@ -115,17 +117,16 @@ def _body_direction(skeleton: Skeleton, points_m: np.ndarray) -> np.ndarray | No
 
 
 def _size(skeleton: Skeleton, points_m: np.ndarray) -> float:
-    """Against the reference body's."""
+    """The median ratio of bone lengths to the reference body's."""
     pairs, usual_m = rulers(skeleton)
     return median(np.linalg.norm(points_m[:, pairs[:, 0]] - points_m[:, pairs[:, 1]], axis=-1) / usual_m)
 
 
-def _turn_up(direction: np.ndarray) -> np.ndarray:
+def _rotation_to_z(direction: np.ndarray) -> np.ndarray:
     """The least rotation that takes a direction onto z."""
     axis = np.cross(direction, _AXES["z"])
-    return matrix_from_rodrigues(
-        axis / max(np.linalg.norm(axis), 1e-12) * np.radians(_angle_deg(direction, _AXES["z"]))
-    )
+    angle_rad = np.radians(_angle_deg(direction, _AXES["z"]))
+    return matrix_from_rodrigues(axis / max(np.linalg.norm(axis), 1e-12) * angle_rad)
 
 
 def _angle_deg(vectors: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """One function over many scenes: in this process, on all its computer's cores, or on a Dask cluster."""
 
+import multiprocessing
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,8 @@ class Workers:
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result | InputError]:
         """In order, each job's result or what was wrong with it. No job's failure stops another."""
         if self.in_process(len(jobs)):
-            yield from ((_attempt if len(jobs) == 1 else _shielded)(work, job, None) for job in jobs)
+            attempt = _catching_input_errors if len(jobs) == 1 else _catching_all_errors
+            yield from (attempt(work, job, None) for job in jobs)
             return
         count = min(len(jobs), self.jobs or cores())
         threads = 1 if self.scheduler else max(cores() // max(count, 1), 1)
@@ -49,7 +51,7 @@ class Workers:
                     pools.close()
                     pool, died = pools.enter_context(_cluster(self.scheduler) if self.scheduler else _processes(count))
                     due = (each for each in range(index, len(jobs)) if each not in futures)
-                    futures |= {each: pool.submit(_shielded, work, jobs[each], threads) for each in due}
+                    futures |= {each: pool.submit(_catching_all_errors, work, jobs[each], threads) for each in due}
                 try:
                     yield futures[index].result()
                 except died:
@@ -58,13 +60,13 @@ class Workers:
                         continue
                     # One death breaks the whole pool, and does not tell whose it was.
                     futures = {key: each for key, each in futures.items() if not each.exception()}
-                    yield _alone(work, job)
+                    yield _retry_alone(work, job)
 
 
 IN_PROCESS = Workers(1)
 
 
-def _attempt(work: Callable[[Job], Result], job: Job, threads: int | None) -> Result | InputError:
+def _catching_input_errors(work: Callable[[Job], Result], job: Job, threads: int | None) -> Result | InputError:
     before = allowed.set(threads or allowed.get())
     try:
         return work(job)
@@ -76,31 +78,28 @@ def _attempt(work: Callable[[Job], Result], job: Job, threads: int | None) -> Re
         allowed.reset(before)
 
 
-def _shielded(work: Callable[[Job], Result], job: Job, threads: int | None) -> Result | InputError:
-    """Among many jobs, not even a fault of ours stops the others."""
+def _catching_all_errors(work: Callable[[Job], Result], job: Job, threads: int | None) -> Result | InputError:
+    """Among many jobs, not even a bug in mocap stops the others."""
     try:
-        return _attempt(work, job, threads)
+        return _catching_input_errors(work, job, threads)
     except Exception as error:
         return InputError(f"mocap itself failed ({error!r}). Run this scene alone to see where.")
 
 
-def _alone(work: Callable[[Job], Result], job: Job) -> Result | InputError:
+def _retry_alone(work: Callable[[Job], Result], job: Job) -> Result | InputError:
     with _processes(1) as (pool, died):
         try:
-            return pool.submit(_shielded, work, job, None).result()
+            return pool.submit(_catching_all_errors, work, job, None).result()
         except died:
             return InputError(_DIED)
 
 
 @contextmanager
 def _processes(count: int) -> Iterator[tuple[Executor, type[Exception]]]:
-    """Forked ones begin with all that is imported."""
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
-
+    """A process pool, and the error it raises when a worker dies. Forked workers inherit the imports."""
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(count, context, _begin) as pool:
+    with ProcessPoolExecutor(count, context, _start_worker) as pool:
         try:
             yield pool, BrokenExecutor
         except BaseException:
@@ -109,7 +108,7 @@ def _processes(count: int) -> Iterator[tuple[Executor, type[Exception]]]:
             raise
 
 
-def _begin() -> None:
+def _start_worker() -> None:
     """Ctrl-C is left to the parent, which ends its children. Its progress bar may hold the old stream's lock."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stderr = open(2, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115

@@ -119,9 +119,9 @@ def write_timestamps():
 
 
 def click():
-    from mocap.label.sheet import Click, Sheet
+    from mocap.label.sheet import Click, LabelSession
 
-    sheet = Sheet(Path(), Path("targets.csv"))
+    sheet = LabelSession(Path(), Path("targets.csv"))
     sheet.apply([Click("a", f"t{len(sheet.apply([])['targets'])}", (1, 2))])
 
 

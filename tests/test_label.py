@@ -17,7 +17,7 @@ from mocap.formats.calibration_toml import save_lenses
 from mocap.formats.intrinsics import read_lenses
 from mocap.formats.targets_csv import read_targets, write_targets
 from mocap.label.server import LabelServer
-from mocap.label.sheet import Sheet
+from mocap.label.sheet import LabelSession
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def serve(tmp_path, monkeypatch):
     servers = []
 
     def start(folder=tmp_path, port=0):
-        servers.append(LabelServer(Sheet(folder, folder / "targets.csv"), port))
+        servers.append(LabelServer(LabelSession(folder, folder / "targets.csv"), port))
         threading.Thread(target=servers[-1].serve_forever, args=(0.01,)).start()
         return servers[-1]
 
@@ -223,4 +223,4 @@ def test_only_the_printed_address_is_served(blank):
 
 def test_a_folder_without_pictures(tmp_path):
     with pytest.raises(InputError, match="target_images"):
-        Sheet(tmp_path, tmp_path / "targets.csv")
+        LabelSession(tmp_path, tmp_path / "targets.csv")

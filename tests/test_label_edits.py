@@ -8,7 +8,7 @@ import pytest
 
 from mocap import InputError
 from mocap.formats.targets_csv import read_targets
-from mocap.label.sheet import Click, Define, Sheet
+from mocap.label.sheet import Click, Define, LabelSession
 
 SPREADSHEET = (
     "\ufeffLab B, by laser;;;;;;;\r\n"
@@ -31,7 +31,7 @@ def edit(tmp_path):
     def apply(text, *edits):
         if text:
             path.write_bytes(text.encode())
-        refused = Sheet(tmp_path, path).apply(list(edits))["refused"]
+        refused = LabelSession(tmp_path, path).apply(list(edits))["refused"]
         return path.read_bytes().decode(), [each.target for each in refused]
 
     return apply

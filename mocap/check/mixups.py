@@ -10,14 +10,9 @@ from mocap.calib.people.matching import GATE_M, MATCHED, Rays, Reference, Sample
 from mocap.camera import Camera
 from mocap.check.moves import turn_deg
 from mocap.corrections import Correction
-from mocap.infer.image_size import alike, same_shape
+from mocap.infer.image_size import KNOWN_SIZES_PX, alike, same_shape
 from mocap.recording import Scene
 
-_COMMON_PX = (
-    *((320, 240), (640, 480), (800, 600), (960, 720), (1024, 768), (1280, 960), (1296, 972), (1440, 1080)),
-    *((1600, 1200), (1640, 1232), (2028, 1520), (2592, 1944), (3280, 2464), (4056, 3040), (640, 360), (854, 480)),
-    *((960, 540), (1280, 720), (1536, 864), (1920, 1080), (2304, 1296), (2560, 1440), (2704, 1520), (3840, 2160)),
-)
 _SIMPLE = (1, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2, 3, 4)
 _ANY = np.geomspace(0.2, 5, 60)
 _NEARLY = 0.012
@@ -67,7 +62,7 @@ def other_images(now: Correction, scene: Scene, name: str, sample: Sample, exact
     for turns in range(4):
         turned_px = np.array(Correction(quarter_turns=turns).size_px(calibrated_px))
         sizes_px = [np.round(turned_px * factor) for factor in (*_SIMPLE, *(() if exact else _ANY))]
-        common_px = [size if turned_px[0] > turned_px[1] else size[::-1] for size in _COMMON_PX]
+        common_px = [size if turned_px[0] > turned_px[1] else size[::-1] for size in KNOWN_SIZES_PX]
         sizes_px += [np.array(size) for size in common_px if not exact or same_shape(size, tuple(turned_px))]
         if stated_px := scene.stated_sizes_px.get(name):
             if not same_shape(stated_px, tuple(turned_px)):

@@ -51,10 +51,10 @@ def label(
     import webbrowser
 
     from mocap.label.server import LabelServer
-    from mocap.label.sheet import Sheet
+    from mocap.label.sheet import LabelSession
 
     home = folder.resolve().parent if folder.resolve().name == "target_images" else folder
-    with LabelServer(Sheet(home, output or home / "targets.csv", intrinsics), port) as server:
+    with LabelServer(LabelSession(home, output or home / "targets.csv", intrinsics), port) as server:
         print(f"Open {server.url}\nEvery click is saved in {server.sheet.path}. Stop with Ctrl-C.", flush=True)
         if sys.stdout.isatty() and sys.stdin.isatty():
             webbrowser.open(server.url)

@@ -33,7 +33,7 @@ def demo(
     from mocap.triangulation import Triangulation
     from mocap.view.drawing import Painter
     from mocap.view.files import save_image
-    from mocap.view.stage import Stage
+    from mocap.view.stage import ViewerStage
 
     if visible_entries(output) and not (output / _MARK).exists():
         output = output / "mocap-demo"  # A folder with other things in it keeps them.
@@ -57,7 +57,7 @@ def demo(
     poses = mocap.load_poses(output)
     score, picture = mocap.score_poses(poses, truth), output / "demo.png"
     title = f"{_PEOPLE} simulated people, {_CAMERAS} cameras: {score.mpjpe_mm:.0f} mm mean joint error"
-    save_image(picture, Painter(Stage(scene.name, poses, scene, truth=truth)).sheet(len(scene) // 2, title))
+    save_image(picture, Painter(ViewerStage(scene.name, poses, scene, truth=truth)).sheet(len(scene) // 2, title))
     if as_json:
         print_json(
             score.figures()

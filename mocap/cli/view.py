@@ -45,9 +45,9 @@ def view(
             save_view(stage, output, instants, show)
         print_json({"output": output}) if as_json else print(f"Wrote {output}")
     elif open3d:
-        from mocap.view.window import KEYS, Window
+        from mocap.view.window import KEYS, Open3DWindow
 
-        window = Window(stage)
+        window = Open3DWindow(stage)
         window.show(int(instants[0]))
         print(KEYS, flush=True)
         window.run()

@@ -1,4 +1,4 @@
-"""A tree of bones of fixed length, and the turns that make it follow a person's joints.
+"""A kinematic tree with fixed bone lengths, and its joint rotations by analytic inverse kinematics (swing, twist).
 
 Vectors are (3, frame) and rotations (3, 3, frame), so that NumPy works along the long axis.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from mocap.anatomy import REST_POSE_M, TRUNK
 from mocap.arrays import median, row_medians
 from mocap.errors import InputError
-from mocap.export.take import Take
+from mocap.export.take import PersonTake
 
 Points = Mapping[str, np.ndarray]
 
@@ -21,29 +21,26 @@ _STRAIGHT = 0.35  # A hinge that bends by less than about this, in radians, says
 
 @dataclass(frozen=True, eq=False)
 class Bone:
-    """`offset_m` (3,) is from the parent at rest. `turns` are relative to the parent's, and None at a leaf."""
+    """`offset_m` (3,) is from the parent at rest. `rotations` are relative to the parent's, and None at a leaf."""
 
     name: str
     parent: str | None
     offset_m: np.ndarray
-    turns: np.ndarray | None
+    rotations: np.ndarray | None
 
     def __getitem__(self, frames: slice) -> "Bone":
-        return self if self.turns is None else replace(self, turns=self.turns[..., frames])
+        return self if self.rotations is None else replace(self, rotations=self.rotations[..., frames])
 
 
-def fit_armature(take: Take) -> tuple[list[Bone], np.ndarray]:
+def fit_armature(take: PersonTake) -> tuple[list[Bone], np.ndarray]:
     """For a take with z up: the bones, each after its parent, and the root's path, which is NaN where it is missing.
 
     A human rests upright with hanging arms, facing along x; anything else as in its first whole frame. Each bone
     aims at its child from where the bones above have put it, so that errors do not add up. While the child is
     missing, the bone keeps its angle to its parent.
     """
-    points = {
-        name: each
-        for name, each in zip(take.skeleton.joints, take.points_m.transpose(1, 2, 0).copy(), strict=True)
-        if np.isfinite(each[0]).any()
-    }
+    paths_m = zip(take.skeleton.joints, take.points_m.transpose(1, 2, 0).copy(), strict=True)
+    points = {name: each for name, each in paths_m if np.isfinite(each[0]).any()}
     human = _seen_together(points, *TRUNK)
     points = _with_spine(points) if human else points
     parents = _tree(take, points, human)
@@ -56,20 +53,20 @@ def fit_armature(take: Take) -> tuple[list[Bone], np.ndarray]:
         fullest = np.argmin(take.missing.sum(1))
         rest = {name: each[:, [fullest]] for name, each in points.items() if np.isfinite(each[0, fullest])}
 
-    root, level = next(iter(parents)), np.broadcast_to(np.eye(3)[..., None], (3, 3, len(take)))
-    frames: dict[str | None, np.ndarray] = {None: level}
+    root = next(iter(parents))
+    frames: dict[str | None, np.ndarray] = {None: np.broadcast_to(np.eye(3)[..., None], (3, 3, len(take)))}
     places, offsets_m, bones = {root: points[root]}, {root: np.zeros(3)}, []
     for name, parent in parents.items():
         children = [child for child, above in parents.items() if above == name]
         if not children:
             bones.append(Bone(name, parent, offsets_m[name], None))
             continue
-        frames[name] = frame = _frame(name, children, parents, places[name], frames[parent], points, rest)
-        turns = np.einsum("ijn,ikn->jkn", frames[parent], frame)
-        if (unknown := np.isnan(turns[0, 0])).any():
-            turns = _held(turns, unknown)
-            frame[..., unknown] = np.einsum("ijn,jkn->ikn", frames[parent][..., unknown], turns[..., unknown])
-        bones.append(Bone(name, parent, offsets_m[name], turns))
+        frames[name] = frame = _world_rotation(name, children, parents, places[name], frames[parent], points, rest)
+        rotations = np.einsum("ijn,ikn->jkn", frames[parent], frame)
+        if (unknown := np.isnan(rotations[0, 0])).any():
+            rotations = _hold_last(rotations, unknown)
+            frame[..., unknown] = np.einsum("ijn,jkn->ikn", frames[parent][..., unknown], rotations[..., unknown])
+        bones.append(Bone(name, parent, offsets_m[name], rotations))
         for child in children:
             step_m = points[child] - points[name]
             if np.isnan(step_m[0]).all():  # Never seen together.
@@ -81,11 +78,11 @@ def fit_armature(take: Take) -> tuple[list[Bone], np.ndarray]:
     return bones, points[root]
 
 
-def _held(turns: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-    """Unknown turns are the last known one, and at the start the first."""
+def _hold_last(rotations: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """Zero-order hold: an unknown rotation is the last known one, or at the start the first."""
     if unknown.all():
-        return np.broadcast_to(np.eye(3)[..., None], turns.shape)
-    return turns[..., np.maximum.accumulate(np.where(unknown, np.argmin(unknown), np.arange(len(unknown))))]
+        return np.broadcast_to(np.eye(3)[..., None], rotations.shape)
+    return rotations[..., np.maximum.accumulate(np.where(unknown, np.argmin(unknown), np.arange(len(unknown))))]
 
 
 def _seen_together(points: Points, *names: str) -> bool:
@@ -102,14 +99,14 @@ def _with_spine(points: Points) -> dict[str, np.ndarray]:
     return {**added, **points}
 
 
-def _tree(take: Take, points: Points, human: bool) -> dict[str, str | None]:
+def _tree(take: PersonTake, points: Points, human: bool) -> dict[str, str | None]:
     """Each joint's parent. Parents come first, and joints that no bone reaches are left out."""
     bones = [(a, b) for a, b in take.skeleton.bones if _seen_together(points, a, b)]
     parents: dict[str, str | None] = {}
     if human:
-        parents = {"Hips": None, "Spine": "Hips", "Chest": "Spine"} | (
-            {"Neck": "Chest", "Head": "Neck"} if "Head" in points else {}
-        )
+        parents = {"Hips": None, "Spine": "Hips", "Chest": "Spine"}
+        if "Head" in points:
+            parents |= {"Neck": "Chest", "Head": "Neck"}
         parents |= {name: "Hips" for name in ("left_hip", "right_hip", "mid_hip") if name in points}
         parents |= {name: "Chest" for name in ("left_shoulder", "right_shoulder", "neck") if name in points}
         parents |= {name: "Head" for name in (*_FACE, "upper_neck") if name in points and "Head" in points}
@@ -126,7 +123,7 @@ def _tree(take: Take, points: Points, human: bool) -> dict[str, str | None]:
     return parents
 
 
-def _frame(
+def _world_rotation(
     name: str,
     children: list[str],
     parents: Mapping[str, str | None],
@@ -146,14 +143,12 @@ def _frame(
     # A joint that the reference body lacks, such as a finger's, rests where it is at first.
     first = np.argmax(np.isfinite(aim[0]))
     rest_aim = _unit(rest[end] - rest[start] if {start, end} <= rest.keys() else above[..., first].T @ aim[:, [first]])
-    frame = _swung(above, _apply(above, rest_aim), _unit(aim))
+    frame = _swing(above, _apply(above, rest_aim), _unit(aim))
     below = [each for each, parent in parents.items() if parent == main]
     if others := [each for each in others if each in rest and each in points and name in rest]:
         other = max(others, key=lambda each: float(_length(_cross(rest_aim, rest[each] - rest[name]))[0]))
-        rest_side, side = (
-            _cross(rest_aim, rest[other] - rest[name]),
-            100 * _cross(_unit(aim), _unit(points[other] - points[name])),
-        )
+        rest_side = _cross(rest_aim, rest[other] - rest[name])
+        side = 100 * _cross(_unit(aim), _unit(points[other] - points[name]))  # Outweighs the untwisted side below.
     elif below and main.endswith(("_elbow", "_knee")) and below[0] in REST_POSE_M:
         # Elbows bend forwards and knees backwards, about the body's y axis.
         rest_side = np.array([[0.0], [1.0 if main.endswith("_knee") else -1.0], [0.0]])
@@ -164,15 +159,12 @@ def _frame(
     rest_side = _unit(rest_side - rest_aim * np.sum(rest_side * rest_aim))
     now = _apply(frame, rest_side)
     side = _unit(np.nan_to_num(side) + _STRAIGHT * now)
-    return np.einsum(
-        "kin,kj->ijn",
-        [_unit(aim), side, _cross(_unit(aim), side)],
-        np.array([rest_aim, rest_side, _cross(rest_aim, rest_side)])[..., 0],
-    )
+    rest_axes = np.array([rest_aim, rest_side, _cross(rest_aim, rest_side)])[..., 0]
+    return np.einsum("kin,kj->ijn", [_unit(aim), side, _cross(_unit(aim), side)], rest_axes)
 
 
-def _swung(frame: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The frame after the least turn that takes one direction to another: two reflections."""
+def _swing(frame: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The frame after the smallest rotation from one direction to another, as two Householder reflections."""
     for normal in (_unit(start + end + 1e-9 * frame[:, 0]), end):
         frame = frame - 2 * normal[:, None] * np.einsum("in,ijn->jn", normal, frame)
     return frame

@@ -24,7 +24,7 @@ def write_bvh(path: Path, bones: list[Bone], path_m: np.ndarray, fps: float) -> 
         f"Frame Time: {1 / fps:.9f}\n",
     ]
     still = np.zeros_like(path_m)
-    angles_deg = [still if bone.turns is None else _angles_deg(bone.turns[Y_UP][:, Y_UP]) for bone in ordered]
+    angles_deg = [still if bone.rotations is None else _angles_deg(bone.rotations[Y_UP][:, Y_UP]) for bone in ordered]
     with replacing(path) as temporary, temporary.open("wb") as file:
         file.write("\n".join(lines).encode())
         file.writelines(numbers_as_text([np.concatenate([path_m[Y_UP].round(5), *angles_deg]).T], " "))
@@ -38,7 +38,7 @@ def _hierarchy(bone: Bone, bones: list[Bone], ordered: list[Bone]) -> Iterator[s
         f"CHANNELS {'3' if bone.parent else '6 Xposition Yposition Zposition'} Zrotation Xrotation Yrotation",
         *(line for child in bones if child.parent == bone.name for line in _hierarchy(child, bones, ordered)),
     ]
-    if bone.turns is None:
+    if bone.rotations is None:
         inner += ["End Site", "{", f"\t{_offset(_TIP_M * bone.offset_m / (np.linalg.norm(bone.offset_m) + 1e-9))}", "}"]
     yield from (f"{'JOINT' if bone.parent else 'ROOT'} {bone.name}", "{", *(f"\t{line}" for line in inner), "}")
 
@@ -47,10 +47,10 @@ def _offset(offset_m: np.ndarray) -> str:
     return "OFFSET " + " ".join(f"{each:.6f}" for each in offset_m[Y_UP])
 
 
-def _angles_deg(turns: np.ndarray) -> np.ndarray:
-    """(3, frame), for R = Rz Rx Ry, without jumps of a whole turn."""
-    z = np.arctan2(-turns[0, 1], turns[1, 1])
-    x = np.arctan2(turns[2, 1], np.hypot(turns[0, 1], turns[1, 1]))
-    # From what is left once z is undone, so that it holds where x is a right angle too.
-    y = np.arctan2(*(np.cos(z) * turns[0, column] + np.sin(z) * turns[1, column] for column in (2, 0)))
+def _angles_deg(rotations: np.ndarray) -> np.ndarray:
+    """Euler angles (3, frame) for R = Rz Rx Ry, unwrapped."""
+    z = np.arctan2(-rotations[0, 1], rotations[1, 1])
+    x = np.arctan2(rotations[2, 1], np.hypot(rotations[0, 1], rotations[1, 1]))
+    # From what is left once z is undone, so that it holds in gimbal lock too.
+    y = np.arctan2(*(np.cos(z) * rotations[0, column] + np.sin(z) * rotations[1, column] for column in (2, 0)))
     return np.degrees(np.unwrap([z, x, y])).round(3)

@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from mocap.errors import InputError
-from mocap.export.take import Take
+from mocap.export.take import PersonTake
 from mocap.formats.files import replacing
 
 MOST_FRAMES = 65_000  # The header counts frames in 16 bits, and readers disagree on the ways round that.
 
 _BLOCK_BYTES = 512
 _FIRST_PARAMETER_BLOCK = 2
-_KEY = 0x50
-_INTEL = 84
+_KEY = 0x50  # The second byte of every C3D file.
+_INTEL = 84  # The processor type: little-endian IEEE floats.
 _SCALE = -1.0  # Negative for floats. Its size is the unit of residuals, in mm.
 _MOST_RESIDUAL = 127  # It must fit the camera mask's 7 bits.
 _MOST_LABELS = 255  # A dimension is one byte. Further labels go into LABELS2, LABELS3 and so on.
@@ -28,7 +28,7 @@ _FRAMES_AT_ONCE = 5000
 _Value = int | float | str | Sequence[str] | np.ndarray
 
 
-def write_c3d(path: Path, take: Take, up: str = "+Z") -> None:
+def write_c3d(path: Path, take: PersonTake, up: str = "+Z") -> None:
     """A point's residual is its error bar; 0 marks an inferred or filled one, and -1 a gap. `up` is for viewers."""
     if long := [name for name in take.skeleton.joints if len(name.encode()) > _MOST_LABEL_BYTES]:
         raise InputError(f"C3D has no room for the joint name {long[0]!r}. Shorten it to {_MOST_LABEL_BYTES} bytes.")
@@ -41,17 +41,15 @@ def write_c3d(path: Path, take: Take, up: str = "+Z") -> None:
         file.write(bytes(-file.tell() % _BLOCK_BYTES))
 
 
-def _header(take: Take, data_block: int) -> bytes:
+def _header(take: PersonTake, data_block: int) -> bytes:
     first = take.first if take.first + len(take) <= MOST_FRAMES else 0
     analog_values = analog_samples = interpolation_gap = 0
     counts = len(take.skeleton), analog_values, first + 1, first + len(take), interpolation_gap
-    header = struct.pack(
-        "<BB5HfHHf", _FIRST_PARAMETER_BLOCK, _KEY, *counts, _SCALE, data_block, analog_samples, take.fps
-    )
-    return header.ljust(_BLOCK_BYTES, b"\0")
+    fields = _FIRST_PARAMETER_BLOCK, _KEY, *counts, _SCALE, data_block, analog_samples, take.fps
+    return struct.pack("<BB5HfHHf", *fields).ljust(_BLOCK_BYTES, b"\0")
 
 
-def _groups(take: Take, up: str, data_block: int) -> dict[str, dict[str, _Value]]:
+def _groups(take: PersonTake, up: str, data_block: int) -> dict[str, dict[str, _Value]]:
     """Readers demand ANALOG and FORCE_PLATFORM even where there are none."""
     joints, no_floats, no_integers = take.skeleton.joints, np.zeros(0, "<f4"), np.zeros(0, "<u2")
     point: dict[str, _Value] = {
@@ -121,7 +119,7 @@ def _encoded(value: _Value) -> bytes:
     return struct.pack("<bB", kind, len(dimensions)) + bytes(dimensions) + data
 
 
-def _frames(take: Take) -> bytes:
+def _frames(take: PersonTake) -> bytes:
     words = np.empty((*take.inferred.shape, 4), "<f4")
     words[..., :3] = 1000 * take.points_m
     residuals_mm = np.clip(np.nan_to_num(1000 * take.sigma_m), 1, _MOST_RESIDUAL).round()

@@ -12,7 +12,7 @@ from mocap.export.armature import fit_armature
 from mocap.export.bvh import write_bvh
 from mocap.export.c3d import MOST_FRAMES, write_c3d
 from mocap.export.ply import write_ply
-from mocap.export.take import MAX_GAP_S, ExportClock, Take, runs
+from mocap.export.take import MAX_GAP_S, ExportClock, PersonTake, runs
 from mocap.export.trc import write_trc
 from mocap.formats.files import refuse_overwrite
 from mocap.formats.poses3d import save_poses
@@ -62,7 +62,8 @@ def export_poses(
     `fill`, `max_gap_s` (the longest that is filled), `fps` and `up` (the world's axis, as "-y") are for TRC, C3D and
     BVH. If `poses` are a selection, give the `whole` too, so that every selection gets the same floor.
     """
-    folder, format, somebody = Path(folder), chosen(Format, format), np.flatnonzero(poses.present.any(1))
+    folder, format = Path(folder), chosen(Format, format)
+    somebody = np.flatnonzero(poses.present.any(1))
     poses = poses if len(somebody) == len(poses) else poses[somebody]
     if not len(poses):
         raise InputError("there is nobody to export. Check which person and frames were chosen.")
@@ -79,7 +80,7 @@ def export_poses(
     upright, clock = find_upright(whole or poses, up), ExportClock.of(poses, fps)
     done, notes = [], list(upright.notes)
     for person in poses.people.tolist():
-        take = Take.of(poses[poses.person == person], clock)
+        take = PersonTake.of(poses[poses.person == person], clock)
         if take.missing.all():
             notes.append(f"Person {person} is in no frame at {clock.fps:g} fps, and has no file.")
             continue
@@ -101,7 +102,7 @@ def export_poses(
     return [replace(each, upright_from_world=matrix, notes=tuple(notes)) for each in done]
 
 
-def _parts(take: Take, format: Format, upright: Upright) -> list[tuple[Take, Callable[[Path], None]]]:
+def _parts(take: PersonTake, format: Format, upright: Upright) -> list[tuple[PersonTake, Callable[[Path], None]]]:
     """What goes into each of a person's files, and what writes it."""
     if format is Format.TRC:
         take = take.stood_up(upright, Y_UP)
@@ -118,7 +119,7 @@ def _parts(take: Take, format: Format, upright: Upright) -> list[tuple[Take, Cal
     ]
 
 
-def _bvh_notes(person: int, take: Take, stretches: list[Take], max_gap_s: float) -> Iterator[str]:
+def _bvh_notes(person: int, take: PersonTake, stretches: list[PersonTake], max_gap_s: float) -> Iterator[str]:
     if len(stretches) > 1:
         yield (
             f"Person {person} is lost for over {max_gap_s:g} s at a time. BVH has no gaps, so each of the "
@@ -131,7 +132,7 @@ def _bvh_notes(person: int, take: Take, stretches: list[Take], max_gap_s: float)
         )
 
 
-def _described(path: Path, format: Format, person: int, take: Take) -> Exported:
+def _described(path: Path, format: Format, person: int, take: PersonTake) -> Exported:
     missing = take.missing
     longest = max((np.diff(runs(joint)).max() for joint in take.filled.T if joint.any()), default=0)
     return Exported(

@@ -1,15 +1,15 @@
-"""One person at a steady rate, as the formats of motion capture want them."""
+"""One person at a steady rate, as TRC, C3D and BVH need it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.arrays import distinct, median
+from mocap.arrays import distinct
 from mocap.errors import InputError
 from mocap.poses import Poses
 from mocap.skeleton import Skeleton
-from mocap.timeline import MAX_FRAMES
+from mocap.timeline import MAX_FRAMES, frame_period_s
 from mocap.upright import Upright
 
 MAX_GAP_S = 1.0  # About a stride. A line through a longer gap would pass over whole movements.
@@ -34,8 +34,7 @@ class ExportClock:
         if not np.isfinite(times_s).all():
             raise InputError("has poses without a time. Give a file with time_s in it.")
         if not (recorded_fps := poses.provenance.get("fps")):
-            steps_s = np.diff(times_s)
-            recorded_fps = 1 / steps_s[steps_s < 1.5 * median(steps_s)].mean() if len(steps_s) else _USUAL_FPS
+            recorded_fps = 1 / frame_period_s(np.diff(times_s)) if len(times_s) > 1 else _USUAL_FPS
         fps = fps or recorded_fps
         origin_s = 0.0 if 0 <= times_s[0] < _WALL_CLOCK_S else times_s[0]
         # Frames that fall between the ticks would all be interpolated.
@@ -43,7 +42,7 @@ class ExportClock:
 
 
 @dataclass(frozen=True, eq=False)
-class Take:
+class PersonTake:
     """A row for each frame from the person's first to their last, as in Poses. Row 0 is `first` frames after time 0.
 
     filled: (row, joint), true where a gap was filled. resampled: (row,), true between two recorded frames.
@@ -59,51 +58,50 @@ class Take:
     resampled: np.ndarray
 
     @classmethod
-    def of(cls, poses: Poses, clock: ExportClock) -> "Take":
-        """Other times are interpolated between neighbouring frames, and never across a gap."""
-        places = (poses.time_s - clock.origin_s) * clock.fps
+    def of(cls, poses: Poses, clock: ExportClock) -> "PersonTake":
+        """Resampled by linear interpolation between neighbouring frames, never across a gap."""
+        positions = (poses.time_s - clock.origin_s) * clock.fps
         recorded_period = clock.fps / clock.recorded_fps
         period = min(recorded_period, 1.0)
-        first, last = int(np.ceil(places[0] - period / 2)), int(np.floor(places[-1] + period / 2))
-        if last - first >= MAX_FRAMES or (np.diff(places) <= 0).any():
+        first, last = int(np.ceil(positions[0] - period / 2)), int(np.floor(positions[-1] + period / 2))
+        if last - first >= MAX_FRAMES or (np.diff(positions) <= 0).any():
             raise InputError(
                 f"person {poses.person[0]}'s times do not rise, or span over {MAX_FRAMES:,} frames. Check time_s."
             )
         ticks = np.arange(first, last + 1)
-        after = np.minimum(np.searchsorted(places, ticks - _SAME_INSTANT * period), len(places) - 1)
-        before = np.where(places[after] < ticks + _SAME_INSTANT * period, after, np.maximum(after - 1, 0))
-        steps = places[after] - places[before]
-        share = np.where(steps > 0, (ticks - places[before]) / np.maximum(steps, 1e-9), 0.0)
+        after = np.minimum(np.searchsorted(positions, ticks - _SAME_INSTANT * period), len(positions) - 1)
+        before = np.where(positions[after] < ticks + _SAME_INSTANT * period, after, np.maximum(after - 1, 0))
+        steps = positions[after] - positions[before]
+        weight = np.where(steps > 0, (ticks - positions[before]) / np.maximum(steps, 1e-9), 0.0)
         # Beside a gap, a frame that is less than half a period away still serves.
-        apart = steps > min(_NEIGHBOURS * recorded_period, MAX_GAP_S * clock.fps)
-        nearest = np.where(share < 0.5, before, after)
-        before, after = np.where(apart, nearest, before), np.where(apart, nearest, after)
-        share[apart & (np.abs(places[nearest] - ticks) > period / 2)] = np.nan
-        points_m, between = poses.points_m[before], np.flatnonzero((after != before) | np.isnan(share))
-        points_m[between] += (poses.points_m[after[between]] - points_m[between]) * share[between, None, None]
+        in_gap = steps > min(_NEIGHBOURS * recorded_period, MAX_GAP_S * clock.fps)
+        nearest = np.where(weight < 0.5, before, after)
+        before, after = np.where(in_gap, nearest, before), np.where(in_gap, nearest, after)
+        weight[in_gap & (np.abs(positions[nearest] - ticks) > period / 2)] = np.nan
+        points_m, between = poses.points_m[before], np.flatnonzero((after != before) | np.isnan(weight))
+        points_m[between] += (poses.points_m[after[between]] - points_m[between]) * weight[between, None, None]
         inferred = (poses.inferred[before] | poses.inferred[after]) & np.isfinite(points_m[..., 0])
         filled = np.zeros_like(inferred)
-        return cls(
-            poses.skeleton, clock.fps, first, points_m, poses.sigma_m[nearest], inferred, filled, after != before
-        )
+        resampled = after != before
+        return cls(poses.skeleton, clock.fps, first, points_m, poses.sigma_m[nearest], inferred, filled, resampled)
 
     def __len__(self) -> int:
         return len(self.points_m)
 
-    def __getitem__(self, rows: slice) -> "Take":
+    def __getitem__(self, rows: slice) -> "PersonTake":
         arrays = self.points_m, self.sigma_m, self.inferred, self.filled, self.resampled
-        return Take(self.skeleton, self.fps, self.first + rows.start, *(each[rows] for each in arrays))
+        return PersonTake(self.skeleton, self.fps, self.first + rows.start, *(each[rows] for each in arrays))
 
     @property
     def missing(self) -> np.ndarray:
         """(row, joint)"""
         return np.isnan(self.points_m[..., 0])
 
-    def stood_up(self, upright: Upright, axes: Sequence[int] = (0, 1, 2)) -> "Take":
+    def stood_up(self, upright: Upright, axes: Sequence[int] = (0, 1, 2)) -> "PersonTake":
         return replace(self, points_m=upright.apply(self.points_m, axes))
 
-    def with_gaps_filled(self, max_gap_s: float = MAX_GAP_S) -> "Take":
-        """With straight lines, and the nearest position at the ends. A longer gap stays as it is, all of it."""
+    def with_gaps_filled(self, max_gap_s: float = MAX_GAP_S) -> "PersonTake":
+        """By linear interpolation, and the nearest position at the ends. A longer gap stays as it is, all of it."""
         points_m, missing, filled = self.points_m.copy(), self.missing, self.filled.copy()
         for joint in np.flatnonzero(missing.any(0) & ~missing.all(0)):
             gaps, known = np.flatnonzero(missing[:, joint]), np.flatnonzero(~missing[:, joint])

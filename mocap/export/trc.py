@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.export.take import Take
+from mocap.export.take import PersonTake
 from mocap.formats.files import replacing
 from mocap.formats.tables import numbers_as_text
 
 
-def write_trc(path: Path, take: Take) -> None:
+def write_trc(path: Path, take: PersonTake) -> None:
     """A gap is NaN, which OpenSim's inverse kinematics passes over. Empty fields would mislead other readers."""
     joints, rate = take.skeleton.joints, f"{take.fps:.10g}"
     facts = {

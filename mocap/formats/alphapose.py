@@ -9,7 +9,7 @@ from mocap.detections import Detections
 from mocap.formats.files import decode_json, replacing
 from mocap.formats.frame_names import name_frames
 from mocap.formats.keypoint_json import Poses2D, gather_triples
-from mocap.formats.openpose import Frame
+from mocap.formats.openpose import OpenPoseFrame
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -19,14 +19,14 @@ class _Result(msgspec.Struct, gc=False):
 
 def read_alphapose_list(data: bytes) -> Poses2D:
     results = decode_json(data, msgspec.json.Decoder(list[_Result]))
-    images = list({str(result.image_id): None for result in results})
+    images = list(dict.fromkeys(str(result.image_id) for result in results))
     frames = name_frames(images)
     numbers = dict(zip(images, frames.numbers, strict=True))
     return gather_triples(((numbers[str(result.image_id)], result.keypoints) for result in results), frames)
 
 
 def read_alphapose_dictionary(data: bytes) -> Poses2D:
-    images = decode_json(data, msgspec.json.Decoder(dict[str, Frame]))
+    images = decode_json(data, msgspec.json.Decoder(dict[str, OpenPoseFrame]))
     frames = name_frames(list(images))
     numbered = zip(frames.numbers, images.values(), strict=True)
     return gather_triples(((frame, array) for frame, image in numbered for array in image.arrays()), frames)

@@ -6,7 +6,9 @@ from mocap.camera import Rig
 from mocap.errors import InputError
 from mocap.formats.calibration_toml import CalibrationFile, read_calibration_toml
 from mocap.formats.files import reading
+from mocap.formats.opencv_yaml import read_opencv_yaml
 from mocap.formats.panoptic import read_panoptic_calibration
+from mocap.formats.qualisys import read_qualisys
 from mocap.units import METRES_PER_UNIT
 
 STATE_THE_UNIT = 'State the unit: add unit = "mm" (or "cm", "m") under [metadata] in that file, or give --unit.'
@@ -49,17 +51,11 @@ def read_calibration(path: Path, size_px: tuple[int, int] | None = None) -> Cali
     """By its suffix. `size_px` serves a file that gives no image size."""
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in (".yml", ".yaml"):
-        from mocap.formats.opencv_yaml import read_opencv_yaml
-
-        found = read_opencv_yaml(path, size_px)
-        cameras = tuple(camera for _, camera in found.values() if camera)
-        return CalibrationFile({name: lens for name, (lens, _) in found.items()}, cameras, {})
+        return read_opencv_yaml(path, size_px)
     with reading(path):
         if suffix == ".json":
             rig = read_panoptic_calibration(path)
         elif suffix in (".txt", ".qca", ".xml"):
-            from mocap.formats.qualisys import read_qualisys
-
             rig = read_qualisys(path)
         else:
             return read_calibration_toml(path)

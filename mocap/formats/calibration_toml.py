@@ -11,7 +11,7 @@ import numpy as np
 
 from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
-from mocap.formats.files import check_version, lower_keys, read_toml, replacing
+from mocap.formats.files import check_version, lower_keys, read_toml, write_toml
 from mocap.lens import LARGEST, Lens
 from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
@@ -70,7 +70,8 @@ def read_calibration_toml(path: Path) -> CalibrationFile:
             if name in lenses:
                 raise InputError(f"two cameras are named {name!r}. Give each its own name.")
             lenses[name] = lens
-            cameras += [camera] if camera else []
+            if camera:
+                cameras.append(camera)
     if not lenses:
         raise InputError(
             "holds no camera. Each needs a table with name, size, matrix, distortions, rotation and translation, "
@@ -106,10 +107,8 @@ def camera_table(name: str, lens: Lens, camera: Camera | None) -> dict[str, Any]
         "distortions": lens.distortions.tolist(),
     }
     if camera:
-        table |= {
-            "rotation": rodrigues_from_matrix(camera.rotation).tolist(),
-            "translation": camera.translation_m.tolist(),
-        }
+        table["rotation"] = rodrigues_from_matrix(camera.rotation).tolist()
+        table["translation"] = camera.translation_m.tolist()
     return table | {"fisheye": lens.fisheye}
 
 
@@ -118,11 +117,8 @@ def save_rig(rig: Rig, path: Path | str, figures: Mapping[str, Any] | None = Non
 
     A unit that was only assumed is better not stated, so that a scene's people can still correct it.
     """
-    _save(
-        Path(path),
-        [camera_table(camera.name, camera.lens, camera) for camera in rig],
-        ({"unit": "m"} if state_unit else {}) | dict(figures or {}),
-    )
+    unit = {"unit": "m"} if state_unit else {}
+    _save(Path(path), [camera_table(camera.name, camera.lens, camera) for camera in rig], unit | dict(figures or {}))
 
 
 def save_lenses(lenses: Mapping[str, Lens], path: Path, figures: Mapping[str, Any] | None = None) -> None:
@@ -131,9 +127,6 @@ def save_lenses(lenses: Mapping[str, Lens], path: Path, figures: Mapping[str, An
 
 
 def _save(path: Path, cameras: list[dict[str, Any]], metadata: Mapping[str, Any]) -> None:
-    import tomli_w
-
     digits = max(2, len(str(len(cameras) - 1)))  # Anipose sorts the tables as text.
     tables = {f"cam_{index:0{digits}}": camera for index, camera in enumerate(cameras)}
-    with replacing(path) as temporary:
-        temporary.write_text(tomli_w.dumps(tables | {"metadata": {"version": VERSION, **metadata}}), "utf-8")
+    write_toml(path, tables | {"metadata": {"version": VERSION, **metadata}})

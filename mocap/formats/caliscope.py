@@ -2,13 +2,10 @@
 
 import re
 from pathlib import Path
-from typing import Any
-
-import tomli_w
 
 from mocap.camera import Rig
 from mocap.formats.calibration_toml import camera_table
-from mocap.formats.files import replacing
+from mocap.formats.files import write_toml
 
 
 def caliscope_numbers(rig: Rig) -> list[int]:
@@ -19,8 +16,7 @@ def caliscope_numbers(rig: Rig) -> list[int]:
 
 
 def write_caliscope(path: Path, rig: Rig) -> None:
-    cameras: dict[str, Any] = {}
+    cameras = {}
     for number, camera in zip(caliscope_numbers(rig), rig, strict=True):
         cameras[str(number)] = {"cam_id": number, "rotation_count": 0} | camera_table(camera.name, camera.lens, camera)
-    with replacing(path) as temporary:
-        temporary.write_text(tomli_w.dumps({"cameras": cameras}), "utf-8")
+    write_toml(path, {"cameras": cameras})

@@ -24,8 +24,10 @@ def camera_of(name: str, cameras: Collection[str]) -> str | None:
     name = name.partition("DLC")[0]
     named = [each for each in cameras if re.search(rf"(?<![^\W_]){re.escape(each)}(?![^\W_])", name, re.IGNORECASE)]
     longest = max(named, key=len, default=None)
+    if not longest:
+        return None
     others = (each.lower() for each in named if each != longest)
-    return longest if longest and all(each in longest.lower() != each for each in others) else None
+    return longest if all(each in longest.lower() and each != longest.lower() for each in others) else None
 
 
 def by_camera(paths: Iterable[Path], cameras: Collection[str], extras: bool = False) -> dict[str, Path]:

@@ -11,7 +11,7 @@ import numpy as np
 from mocap.camera import Rig
 from mocap.corrections import Correction, Corrections, Move
 from mocap.errors import InputError, located
-from mocap.formats.files import lower_keys, read_versioned_toml, reading, replacing
+from mocap.formats.files import lower_keys, read_versioned_toml, reading, write_toml
 from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
 VERSION = 2
@@ -20,7 +20,7 @@ T = TypeVar("T", bound=msgspec.Struct)
 _Number = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
 Row = tuple[_Number, _Number, _Number]
 _Side = Annotated[int, msgspec.Meta(gt=0, lt=1_000_000)]
-_SAME = 1e-5
+_SAME_ROTATION = 1e-5  # Tolerance on the elements of a rotation matrix.
 _REPAIRS = ("belongs_to", "image_size", "turn_deg", "offset_s", "drift", "moves")
 
 
@@ -38,7 +38,7 @@ class Inputs(msgspec.Struct, omit_defaults=True):
     others: dict[str, str] = {}
 
 
-class _Camera(msgspec.Struct):
+class _CameraEntry(msgspec.Struct):
     belongs_to: str | None = None
     image_size: tuple[_Side, _Side] | None = None
     turn_deg: Annotated[int, msgspec.Meta(multiple_of=90)] = 0
@@ -49,7 +49,7 @@ class _Camera(msgspec.Struct):
     moves: list[dict[str, Any]] = []
 
 
-class _File(msgspec.Struct):
+class _CorrectionsFile(msgspec.Struct):
     version: int = VERSION
     cameras: dict[str, dict[str, Any]] = {}
 
@@ -57,7 +57,7 @@ class _File(msgspec.Struct):
 def read_corrections(path: Path, rig: Rig) -> tuple[dict[str, Correction], list[str]]:
     """The corrections, if there is such a file, and the cameras whose calibration has changed since.
 
-    Those lose their moves and their owner, which held for the earlier calibration.
+    Those lose their pose corrections and camera swaps, which are valid only for the calibration they came from.
     """
     corrections: dict[str, Correction] = {}
     outdated: list[str] = []
@@ -71,7 +71,7 @@ def read_corrections(path: Path, rig: Rig) -> tuple[dict[str, Correction], list[
             tuple(Move(m.frame, matrix_from_rodrigues(m.rotation), np.array(m.translation_m)) for m in moves),
         )
         then, now = found.calibrated_rotation, rig[found.belongs_to or name].rotation
-        if then and not np.allclose(matrix_from_rodrigues(then), now, atol=_SAME):
+        if then and not np.allclose(matrix_from_rodrigues(then), now, atol=_SAME_ROTATION):
             corrections[name] = replace(corrections[name], belongs_to=None, moves=())
             outdated.append(name)
     return corrections, outdated
@@ -87,7 +87,7 @@ def read_keys(path: Path, rig: Rig) -> dict[str, list[str]]:
     return {name: [key for key in _REPAIRS if getattr(found, key)] for name, (found, _) in _read(path, rig).items()}
 
 
-def _read(path: Path, rig: Rig) -> dict[str, tuple[_Camera, list[_Move]]]:
+def _read(path: Path, rig: Rig) -> dict[str, tuple[_CameraEntry, list[_Move]]]:
     """With the cameras' names as the rig spells them."""
     spelled = {name.casefold(): name for name in rig.names} | {name: name for name in rig.names}
 
@@ -97,9 +97,9 @@ def _read(path: Path, rig: Rig) -> dict[str, tuple[_Camera, list[_Move]]]:
     cameras = {}
     with reading(path):
         table = read_versioned_toml(path, VERSION) if path.exists() else {}
-        for key, entries in convert(table, _File).cameras.items():
+        for key, entries in convert(table, _CorrectionsFile).cameras.items():
             with located(f"[cameras.{key}]"):
-                name, found = named(key), convert(entries, _Camera)
+                name, found = named(key), convert(entries, _CameraEntry)
                 owner = found.belongs_to and named(found.belongs_to)
                 found.belongs_to = owner if owner != name else None
                 cameras[name] = found, sorted((convert(each, _Move) for each in found.moves), key=lambda m: m.frame)
@@ -120,8 +120,6 @@ def write_corrections(
     path: Path, corrections: Corrections, rig: Rig, inputs: Mapping[str, Inputs] | None = None
 ) -> None:
     """`rig` is the calibration that they correct."""
-    import tomli_w
-
     cameras = {}
     for name, each in sorted(corrections.items()):
         cameras[name] = table = each.entries()
@@ -129,5 +127,4 @@ def write_corrections(
             table["calibrated_rotation"] = rodrigues_from_matrix(rig[each.belongs_to or name].rotation).tolist()
         if inputs and name in inputs:
             table["inputs"] = msgspec.to_builtins(inputs[name])
-    with replacing(path, follow_link=False) as temporary:
-        temporary.write_text(tomli_w.dumps({"version": VERSION, "cameras": cameras}), "utf-8")
+    write_toml(path, {"version": VERSION, "cameras": cameras}, follow_link=False)

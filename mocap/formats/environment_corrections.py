@@ -1,4 +1,4 @@
-"""An environment's corrections.toml: cameras that stood otherwise than its calibration.toml says."""
+"""An environment's corrections.toml: camera poses that differ from those in its calibration.toml."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ import msgspec
 from mocap.camera import Rig
 from mocap.errors import located
 from mocap.formats.corrections_toml import VERSION, Row, convert
-from mocap.formats.files import read_versioned_toml, reading, replacing
+from mocap.formats.files import read_versioned_toml, reading, write_toml
 
 
 class SharedPose(msgspec.Struct, omit_defaults=True):
@@ -27,7 +27,7 @@ class SharedPose(msgspec.Struct, omit_defaults=True):
     scenes: dict[str, str] = {}
 
 
-class _File(msgspec.Struct):
+class _EnvironmentFile(msgspec.Struct):
     version: int = VERSION
     poses: list[dict[str, object]] = []
     cameras: object = None  # A scene's, which `check --fix --output` put there. They mean nothing here.
@@ -37,7 +37,7 @@ def read_shared_poses(path: Path, rig: Rig) -> list[SharedPose]:
     if not path.exists():
         return []
     with reading(path):
-        tables = convert(read_versioned_toml(path, VERSION), _File).poses
+        tables = convert(read_versioned_toml(path, VERSION), _EnvironmentFile).poses
         with located("[[poses]]"):
             poses = [convert(each, SharedPose) for each in tables]
             rig.select({each.camera for each in poses if not each.calibration})
@@ -45,7 +45,4 @@ def read_shared_poses(path: Path, rig: Rig) -> list[SharedPose]:
 
 
 def write_shared_poses(path: Path, poses: Sequence[SharedPose]) -> None:
-    import tomli_w
-
-    with replacing(path, follow_link=False) as temporary:
-        temporary.write_text(tomli_w.dumps({"version": VERSION, "poses": msgspec.to_builtins(poses)}), "utf-8")
+    write_toml(path, {"version": VERSION, "poses": msgspec.to_builtins(poses)}, follow_link=False)

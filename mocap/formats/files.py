@@ -9,7 +9,7 @@ import os
 import shutil
 import stat
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -42,9 +42,7 @@ def reading(path: Path | str) -> Iterator[None]:
     except UnicodeError:
         raise InputError(f"{path}: is not UTF-8 text. Save it with the UTF-8 encoding.") from None
     except RecursionError:
-        raise InputError(
-            f"{path}: is nested too deeply to be of this format. Check that it is the right file."
-        ) from None
+        raise InputError(f"{path}: is nested too deeply for this format. Check that it is the right file.") from None
     except (InputError, msgspec.ValidationError, OverflowError) as error:
         remedy = "" if isinstance(error, InputError) else ". Correct that value, or check that it is the right file."
         raise InputError(f"{path}: {error}{remedy}") from None
@@ -90,15 +88,21 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"is not valid TOML: {error}. Correct that place.") from None
 
 
+def write_toml(path: Path, table: Mapping[str, Any], *, follow_link: bool = True) -> None:
+    import tomlkit  # Takes 12 ms, and most commands write no TOML.
+
+    with replacing(path, follow_link=follow_link) as temporary:
+        temporary.write_text(tomlkit.dumps(table), "utf-8")
+
+
 def read_versioned_toml(path: Path, newest: int) -> dict[str, Any]:
-    """One of our own files, which people also type."""
+    """One of our own formats. Users edit these, so top-level keys are case-insensitive."""
     table = lower_keys(read_toml(path))
     check_version(table.get("version", newest), newest)
     return table
 
 
 def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
-    """Keys that people type count in any letter case."""
     return {key.lower(): value for key, value in table.items()}
 
 
@@ -120,7 +124,7 @@ def as_text(name: object) -> str:
 
 
 def fingerprint(path: Path) -> str:
-    """Tells one content from another, whatever its name and date. A large file is sampled at 64 places."""
+    """A BLAKE2 hash of the content, independent of name and date. A large file is sampled at 64 places."""
     digest = hashlib.blake2b(digest_size=12)
     for each in filter(Path.is_file, visible_entries(path)) if path.is_dir() else [path]:
         size = each.stat().st_size
@@ -189,7 +193,7 @@ def writing_to(path: Path | str, remedy: str = "Choose another --output.") -> It
 
 @contextmanager
 def replacing(path: Path, *, follow_link: bool = True) -> Iterator[Path]:
-    """A temporary path that becomes `path`, with its permissions, if the block ends well, and is removed if not.
+    """Atomic write: a temporary path that becomes `path`, with its permissions, unless the block raises.
 
     A symbolic link is written through. The link itself is replaced if it leads to something read-only, as into a
     data store's cache, or without `follow_link`, which is for files that a mirrored scene links to its inputs.
@@ -240,7 +244,7 @@ def save_figure(figure: "Figure", path: Path, **options: Any) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Puts its list of names on the disk. Windows has no such call."""
+    """fsync of the directory, which makes a rename in it durable. Windows has no such call."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

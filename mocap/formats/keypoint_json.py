@@ -21,7 +21,7 @@ Record: TypeAlias = tuple[int, bytes | msgspec.Raw]  # A frame number, and one p
 Rows: TypeAlias = list[tuple[float, float, float]]  # One person's u, v and score.
 
 _BATCH = 1000
-_END = b",7e300,"  # Follows each person, so that one of another length shows.
+_END = b",7e300,"  # A sentinel after each person, from which the arrays' lengths are recovered.
 _END_VALUE = 7e300
 _NULL = b"1e300"  # Infinite as float32, and so missing.
 
@@ -30,7 +30,7 @@ class Poses2D(NamedTuple):
     """One camera's detections, and the joints and bones where its file names them.
 
     times_s: by frame number, if its images are named by date and time.
-    digest: that of a folder of one file a frame, for which it would take long to open them all again.
+    digest: the content hash of a folder of one file a frame, taken while reading so as not to open each file twice.
     """
 
     detections: Detections

@@ -24,7 +24,7 @@ class _Instance(msgspec.Struct, gc=False):
         return self.bbox_score == 1 and box[:2] == [0, 0]
 
 
-class _Frame(msgspec.Struct, gc=False):
+class _MMPoseFrame(msgspec.Struct, gc=False):
     frame_id: int
     instances: list[_Instance]
 
@@ -35,14 +35,16 @@ class _Meta(msgspec.Struct):
 
 
 class _Demo(msgspec.Struct):
-    instance_info: list[_Frame]
+    instance_info: list[_MMPoseFrame]
     meta_info: _Meta = msgspec.field(default_factory=_Meta)
 
 
 def read_mmpose(data: bytes) -> Poses2D:
-    found = decode_json(data, msgspec.json.Decoder(list[_Frame] | _Demo))
-    # The demo counts frames from 1, where the inferencer and videos count from 0.
-    frames, meta, first = (found, _Meta(), 0) if isinstance(found, list) else (found.instance_info, found.meta_info, 1)
+    found = decode_json(data, msgspec.json.Decoder(list[_MMPoseFrame] | _Demo))
+    if isinstance(found, list):
+        frames, meta, first = found, _Meta(), 0
+    else:  # The demo counts frames from 1, where the inferencer and videos count from 0.
+        frames, meta, first = found.instance_info, found.meta_info, 1
     # When its detector finds nobody, the inferencer puts a phantom on the whole image. If every box
     # is the whole image, it ran without a detector.
     detector = not all(instance.whole_image for frame in frames for instance in frame.instances)
@@ -64,19 +66,18 @@ def _keypoints(numbers: np.ndarray) -> np.ndarray:
     return np.dstack([numbers[:, : 2 * joints].reshape(-1, joints, 2), numbers[:, 2 * joints :]])
 
 
+def _instance(rows: Rows) -> dict[str, object]:
+    us, vs, scores = zip(*rows, strict=True)
+    box = {"bbox": [[min(us), min(vs), max(us), max(vs)]], "bbox_score": round(sum(scores) / len(scores), 3)}
+    return {"keypoints": [row[:2] for row in rows], "keypoint_scores": scores} | box
+
+
 def write_mmpose(path: Path, skeleton: Skeleton, frames: Iterable[tuple[int, list[Rows]]]) -> None:
     """As its demo scripts do, with the joints' names, and frames that count from 1."""
     meta = _Meta(dict(enumerate(skeleton.joints)), [(a, b) for a, b in skeleton.bone_pairs.tolist()])
     with replacing(path, follow_link=False) as temporary, temporary.open("wb") as file:
         file.write(b'{"meta_info":%b,"instance_info":[' % msgspec.json.encode(meta))
         for index, (frame, people) in enumerate(frames):
-            instances = []
-            for rows in people:
-                us, vs, scores = zip(*rows, strict=True)
-                box = {
-                    "bbox": [[min(us), min(vs), max(us), max(vs)]],
-                    "bbox_score": round(sum(scores) / len(scores), 3),
-                }
-                instances.append({"keypoints": [row[:2] for row in rows], "keypoint_scores": scores} | box)
-            file.write(b",\n"[not index :] + msgspec.json.encode({"frame_id": frame + 1, "instances": instances}))
+            record = {"frame_id": frame + 1, "instances": [_instance(rows) for rows in people]}
+            file.write((b",\n" if index else b"\n") + msgspec.json.encode(record))
         file.write(b"]}\n")

@@ -9,6 +9,7 @@ import numpy as np
 
 from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
+from mocap.formats.calibration_toml import CalibrationFile
 from mocap.formats.camera_names import name_of
 from mocap.formats.files import lower_keys, read_bytes, reading, replacing
 from mocap.lens import LARGEST, Lens
@@ -19,8 +20,6 @@ _PAIRS = (("intri.yml", "extri.yml"), ("intrinsics.yml", "extrinsics.yml"))
 _MAX_BYTES = 16 << 20
 _NOT_OURS = "Give a file of EasyMocap's, or of OpenCV's calibration samples."
 _ROS_FISHEYE = {"plumb_bob": False, "rational_polynomial": False, "equidistant": True}  # By distortion_model.
-
-Found = dict[str, tuple[Lens, Camera | None]]
 
 
 def yaml_files(path: Path) -> list[Path]:
@@ -34,8 +33,8 @@ def yaml_files(path: Path) -> list[Path]:
     return [path]
 
 
-def read_opencv_yaml(path: Path, size_px: tuple[int, int] | None) -> Found:
-    """Each camera's lens and, if it has a pose, the camera. `size_px` serves those that state none."""
+def read_opencv_yaml(path: Path, size_px: tuple[int, int] | None) -> CalibrationFile:
+    """`size_px` is for cameras that state no image size."""
     entries: dict[str, Any] = {}
     for file in yaml_files(path):
         with reading(file):
@@ -49,17 +48,18 @@ def read_opencv_yaml(path: Path, size_px: tuple[int, int] | None) -> Found:
     else:
         entries = lower_keys(entries)  # OpenCV 2's sample writes Camera_Matrix.
         keys = {name_of(path).removesuffix("_intrinsics"): ("camera_matrix", "distortion_coefficients", "", "")}
-    found: Found = {}
-    for name, (matrix, distortions, rotation, translation) in keys.items():
+    lenses, cameras = {}, []
+    for name, (matrix_key, distortions_key, rotation_key, translation_key) in keys.items():
         with located(f"{path}: camera {name}"):
-            lens = _lens(entries, name, _read_matrix(entries, matrix), _read_matrix(entries, distortions), size_px)
-            camera = Camera(name, lens, np.eye(3), np.zeros(3)) if matrix == "M1" and "R" in entries else None
-            if rotation and (rotation in entries or translation in entries):
-                turn = _read_matrix(entries, rotation)
-                turn = matrix_from_rodrigues(turn.ravel()) if turn.size == 3 else turn
-                camera = Camera(name, lens, turn, _read_matrix(entries, translation))
-            found[name] = lens, camera
-    return found
+            matrix, distortions = _read_matrix(entries, matrix_key), _read_matrix(entries, distortions_key)
+            lenses[name] = lens = _lens(entries, name, matrix, distortions, size_px)
+            if rotation_key and (rotation_key in entries or translation_key in entries):
+                rotation = _read_matrix(entries, rotation_key)
+                rotation = matrix_from_rodrigues(rotation.ravel()) if rotation.size == 3 else rotation
+                cameras.append(Camera(name, lens, rotation, _read_matrix(entries, translation_key)))
+            elif matrix_key == "M1" and "R" in entries:  # A stereo pair's left camera is the origin.
+                cameras.append(Camera(name, lens, np.eye(3), np.zeros(3)))
+    return CalibrationFile(lenses, tuple(cameras), {})
 
 
 def _lens(
@@ -105,14 +105,11 @@ def write_easymocap(folder: Path, rig: Rig) -> None:
         name, lens = camera.name, camera.lens
         if not (name.isascii() and name.replace("_", "").replace("-", "").isalnum()):
             raise InputError(f"camera {name!r} cannot be a key in EasyMocap's files. Use letters, digits, - and _.")
-        intrinsics += _matrix(f"K_{name}", lens.matrix) + _matrix(
-            f"dist_{name}", np.pad(lens.distortions, (0, int(len(lens.distortions) == 4)))[None]
-        )
+        distortions = np.append(lens.distortions, 0.0) if len(lens.distortions) == 4 else lens.distortions
+        intrinsics += _matrix(f"K_{name}", lens.matrix) + _matrix(f"dist_{name}", distortions[None])
         intrinsics += f"H_{name}: {lens.size_px[1]}\nW_{name}: {lens.size_px[0]}\n"
-        extrinsics += _matrix(f"R_{name}", rodrigues_from_matrix(camera.rotation)[:, None]) + _matrix(
-            f"Rot_{name}", camera.rotation
-        )
-        extrinsics += _matrix(f"T_{name}", camera.translation_m[:, None])
+        extrinsics += _matrix(f"R_{name}", rodrigues_from_matrix(camera.rotation)[:, None])
+        extrinsics += _matrix(f"Rot_{name}", camera.rotation) + _matrix(f"T_{name}", camera.translation_m[:, None])
     with replacing(folder / "intri.yml") as first, replacing(folder / "extri.yml") as second:
         first.write_text(intrinsics)
         second.write_text(extrinsics)
@@ -120,10 +117,8 @@ def write_easymocap(folder: Path, rig: Rig) -> None:
 
 def _matrix(key: str, values: np.ndarray) -> str:
     """Written here because OpenCV 5's own writer uses a dialect that EasyMocap's OpenCV 4 may not read."""
-    return (
-        f"{key}: !!opencv-matrix\n  rows: {values.shape[0]}\n  cols: {values.shape[1]}\n  dt: d\n  data: "
-        f"{values.ravel().tolist()}\n"
-    )
+    rows, columns = values.shape
+    return f"{key}: !!opencv-matrix\n  rows: {rows}\n  cols: {columns}\n  dt: d\n  data: {values.ravel().tolist()}\n"
 
 
 def _entries(path: Path) -> dict[str, Any]:

@@ -18,15 +18,15 @@ _READ_BYTES = 1 << 16
 _MAX_FRAME_BYTES = 16 << 20
 
 
-class Person(msgspec.Struct, gc=False):
+class _OpenPosePerson(msgspec.Struct, gc=False):
     pose_keypoints_2d: msgspec.Raw = _ABSENT
     pose_keypoints: msgspec.Raw = _ABSENT  # Early OpenPose.
     joints: msgspec.Raw = _ABSENT  # AlphaPose's `cmu`.
 
 
-class Frame(msgspec.Struct, gc=False):
-    people: list[Person] | None = None
-    bodies: list[Person] | None = None
+class OpenPoseFrame(msgspec.Struct, gc=False):
+    people: list[_OpenPosePerson] | None = None
+    bodies: list[_OpenPosePerson] | None = None
 
     def arrays(self) -> list[msgspec.Raw]:
         people = self.bodies if self.people is None else self.people
@@ -46,7 +46,7 @@ def read_openpose(folder: Path, names: list[str]) -> Poses2D:
 
 
 def _records(prefix: str, numbered: list[tuple[int, str]], digests: dict[str, str]) -> Iterator[Record]:
-    decoder = msgspec.json.Decoder(Frame)
+    decoder = msgspec.json.Decoder(OpenPoseFrame)
     for frame, name in numbered:
         try:
             data = _read_small(prefix + name)

@@ -29,7 +29,7 @@ _Number = Annotated[float, msgspec.Meta(gt=-LARGEST, lt=LARGEST)]
 _Row = tuple[_Number, _Number, _Number]
 
 
-class _Camera(msgspec.Struct):
+class _PanopticCamera(msgspec.Struct):
     name: str
     type: str
     resolution: tuple[int, int]
@@ -40,7 +40,7 @@ class _Camera(msgspec.Struct):
 
 
 class _Calibration(msgspec.Struct):
-    cameras: list[_Camera]
+    cameras: list[_PanopticCamera]
 
 
 class _Body(msgspec.Struct):
@@ -48,7 +48,7 @@ class _Body(msgspec.Struct):
     joints19: Annotated[list[_Number], msgspec.Meta(min_length=76, max_length=76)]
 
 
-class _Frame(msgspec.Struct):
+class _TruthFrame(msgspec.Struct):
     bodies: list[_Body]
 
 
@@ -74,7 +74,7 @@ def read_panoptic_calibration(path: Path) -> Rig:
 
 def read_panoptic_truth(path: Path) -> Poses:
     """From the folder of body3DScene files, or from its archive, which is never unpacked."""
-    decoder = msgspec.json.Decoder(_Frame)
+    decoder = msgspec.json.Decoder(_TruthFrame)
     frames, people, joints = [], [], []
     with reading(path):
         for name, data in _truth_files(path):
@@ -83,7 +83,8 @@ def read_panoptic_truth(path: Path) -> Poses:
                     frames.append(frame_number(name))
                     people.append(body.id)
                     joints.append(np.array(body.joints19))
-    found, frame = np.array(joints).reshape(-1, 19, 4), np.array(frames, np.int64)
+    found = np.array(joints).reshape(-1, 19, 4)  # x, y, z and confidence.
+    frame = np.array(frames, np.int64)
     points_m = found[..., :3] @ _WORLD_FROM_PANOPTIC.T * _METRES_PER_CM
     points_m[~(found[..., 3] > _MIN_CONFIDENCE)] = np.nan
     truth = Poses.from_points(load_skeleton("panoptic19"), frame, frame / HD_FPS, np.array(people), points_m)

@@ -1,4 +1,12 @@
-"""Recognises a camera's 2D poses by their content, and hands them to their reader."""
+"""One camera's 2D poses. The format is recognised by content, and each format has a module with its reader.
+
+To add a format:
+1. Write a reader that returns `Poses2D`: pass blocks of frame numbers (person,) and keypoints (person, joint, 3), as
+   u and v in pixels and a score, to `Detections.gather`. Give joint names if the file has them. Raise `InputError`
+   for a bad file; the path is added here. alphapose.py is the shortest example for JSON, sleap.py for arrays.
+2. Dispatch to it in `read_poses2d`, or in `_read_json` by a key that only its files have (`_FORMAT_KEY`).
+3. Add any new suffix to `SUFFIXES`, its name to `_FORMATS`, and a test with a small file.
+"""
 
 import os
 import re
@@ -15,7 +23,7 @@ from mocap.formats.openpose import read_openpose
 SUFFIXES = (".json", ".csv", ".tsv", ".h5", ".hdf5")
 
 _HDF5_MAGIC = b"\x89HDF"
-_TELLING_KEY = re.compile(rb'"(image_id|instances|instance_info|people|bodies)"')
+_FORMAT_KEY = re.compile(rb'"(image_id|instances|instance_info|people|bodies)"')
 _FORMATS = "AlphaPose, OpenPose or MMPose JSON, DeepLabCut CSV or SLEAP analysis HDF5"
 
 
@@ -29,16 +37,16 @@ def read_poses2d(path: Path) -> Poses2D:
         if not head:
             raise InputError("is empty. Run the detector on this camera again.")
         if head.startswith(_HDF5_MAGIC):
-            from mocap.formats.sleap import read_sleap
+            from mocap.formats.sleap import read_sleap  # h5py is slow to import.
 
             return read_sleap(path)
-        if head[:1] in b"[{" or _TELLING_KEY.search(head):
+        if head[:1] in b"[{" or _FORMAT_KEY.search(head):
             return _read_json(read_bytes(path), head[:1] == b"[")
         return read_deeplabcut(path)
 
 
 def _read_json(data: bytes, is_list: bool) -> Poses2D:
-    key = _TELLING_KEY.search(data)
+    key = _FORMAT_KEY.search(data)
     if key and key[1].startswith(b"instance"):
         return read_mmpose(data)
     if not key and len(data) > 64:

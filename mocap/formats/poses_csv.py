@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from mocap.errors import InputError
 from mocap.formats.skeleton_toml import skeleton_of
-from mocap.formats.tables import Block, length_column, open_table
+from mocap.formats.tables import Block, delimited_lines, length_column, open_table
 from mocap.poses import Poses
 from mocap.skeleton import joint_name
 
@@ -32,9 +31,7 @@ def write_poses_csv(path: Path, parts: Iterable[Poses]) -> None:
                 poses.views[present],
                 _SOURCES[poses.inferred[present].astype(int)],
             )
-            # No cell needs quoting, so a JSON array is a CSV line, and msgspec is several times quicker than csv.
-            lines = msgspec.json.Encoder().encode_lines(zip(*(each.tolist() for each in columns), strict=True))
-            file.write(lines.replace(b",null,", b",,").translate(None, b'[]"'))
+            file.write(delimited_lines([each.tolist() for each in columns], ",").replace(b",null,", b",,"))
 
 
 def read_poses_csv(path: Path) -> Poses:
@@ -48,9 +45,8 @@ def read_poses_csv(path: Path) -> Poses:
         blocks = [_read_block(block, joints) for block in table.blocks()]
     if not blocks:
         raise InputError("has a header but no rows. Give a file with poses in it.")
-    lines, frame, person, joint, time_s, points_m, sigma_m, views, inferred = map(
-        np.concatenate, zip(*blocks, strict=True)
-    )
+    columns = map(np.concatenate, zip(*blocks, strict=True))
+    lines, frame, person, joint, time_s, points_m, sigma_m, views, inferred = columns
     skeleton = skeleton_of(tuple(joints))
     joint = skeleton.index(joints)[joint]
     order = np.lexsort((joint, person, frame))

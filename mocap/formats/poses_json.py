@@ -34,7 +34,7 @@ class _Head(msgspec.Struct):
     version: int = 0
 
 
-class _File(msgspec.Struct):
+class _PosesFile(msgspec.Struct):
     skeleton: Skeleton
     provenance: dict[str, Any]
     poses: list[_Row]
@@ -45,12 +45,8 @@ def write_poses_json(path: Path, parts: Iterable[Poses]) -> None:
         separator = b""
         for poses in parts:
             if not file.tell():
-                head = {
-                    "format": FORMAT,
-                    "version": VERSION,
-                    "skeleton": poses.skeleton,
-                    "provenance": poses.provenance,
-                }
+                head: dict[str, object] = {"format": FORMAT, "version": VERSION}
+                head |= {"skeleton": poses.skeleton, "provenance": poses.provenance}
                 file.write(msgspec.json.encode(head)[:-1] + b',"poses":[\n')
             columns = (getattr(poses, name) for name in ROW_FIELDS)
             values = ((each.round(_DECIMALS) if each.dtype.kind == "f" else each).tolist() for each in columns)
@@ -66,7 +62,7 @@ def read_poses_json(path: Path) -> Poses:
     if head.format != FORMAT:
         raise InputError("holds no 3D poses of mocap's. Give a file that `mocap triangulate` wrote.")
     check_version(head.version, VERSION)
-    file = decode_json(data, msgspec.json.Decoder(_File))
+    file = decode_json(data, msgspec.json.Decoder(_PosesFile))
     for row in file.poses:
         if {len(row.points_m), len(row.sigma_m), len(row.views), len(row.inferred)} != {len(file.skeleton)}:
             raise InputError(f"frame {row.frame}, person {row.person}: give a value for each of the skeleton's joints.")

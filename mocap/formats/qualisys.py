@@ -11,13 +11,8 @@ from mocap.formats.files import read_bytes
 from mocap.lens import Lens
 
 _SUBPIXELS = 64
-_DISTORTIONS = (
-    "radialDistortion1",
-    "radialDistortion2",
-    "tangentalDistortion1",
-    "tangentalDistortion2",
-    "radialDistortion3",
-)
+_RADIAL = ("radialDistortion1", "radialDistortion2", "radialDistortion3")
+_TANGENTIAL = ("tangentalDistortion1", "tangentalDistortion2")  # QTM's spelling.
 
 
 def read_qualisys(path: Path) -> Rig:
@@ -47,6 +42,8 @@ def _camera(element: ElementTree.Element) -> Camera:
     left, top, right, bottom = numbers("fov_video", "left", "top", "right", "bottom")
     fx, fy, cx, cy = numbers("intrinsic", "focalLengthU", "focalLengthV", "centerPointU", "centerPointV") / _SUBPIXELS
     matrix = np.array([[fx, 0, cx - left], [0, fy, cy - top], [0, 0, 1]])
-    lens = Lens((right - left + 1, bottom - top + 1), matrix, numbers("intrinsic", *_DISTORTIONS))
+    lens = Lens(
+        (right - left + 1, bottom - top + 1), matrix, numbers("intrinsic", *_RADIAL[:2], *_TANGENTIAL, _RADIAL[2])
+    )
     rotation = np.diag([1, -1, -1]) @ numbers("transform", *(f"r{i}{j}" for i in "123" for j in "123")).reshape(3, 3)
     return Camera(element.get("serial", ""), lens, rotation, -rotation @ numbers("transform", *"xyz") / 1000)

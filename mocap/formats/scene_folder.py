@@ -95,7 +95,7 @@ def scenes_among(paths: Iterable[Path]) -> list[Path]:
     def within(folder: Path, levels: int) -> list[Path]:
         if (folder / POSES_FOLDER).is_dir() or (folder / SOURCE_NAME).is_file():
             return [folder]
-        inner = [each for entry in visible_entries(folder) if levels for each in within(entry, levels - 1)]
+        inner = [each for entry in visible_entries(folder) for each in within(entry, levels - 1)] if levels else []
         return [folder] if not inner and any((folder / name).is_dir() for name in VIDEO_FOLDERS) else inner
 
     found: dict[Path, Path] = {}
@@ -112,19 +112,12 @@ def list_poses2d(folder: Path) -> list[Path]:
 def poses2d_of(poses_folder: Path, camera: str) -> list[Path]:
     """A file that fits another camera better, as cam1_top.json does beside cam1, is not this one's."""
     cameras = {camera, *_all_videos(poses_folder.parent, [camera])}
-    return [
-        entry
-        for entry in _poses2d_among(_entries(poses_folder.parent, poses_folder.name))
-        if camera_of(name_of(entry), cameras) == camera
-    ]
+    entries = _poses2d_among(_entries(poses_folder.parent, poses_folder.name))
+    return [entry for entry in entries if camera_of(name_of(entry), cameras) == camera]
 
 
 def _poses2d_among(paths: list[Path]) -> list[Path]:
-    entries = [
-        entry
-        for entry in paths
-        if entry.is_dir() or (entry.suffix.lower() in poses2d.SUFFIXES and not _is_timestamps(entry))
-    ]
+    entries = [p for p in paths if p.is_dir() or (p.suffix.lower() in poses2d.SUFFIXES and not _is_timestamps(p))]
     # DeepLabCut writes each table twice; its HDF5 copy is a pickle.
     return [entry for entry in entries if not (entry.suffix == ".h5" and entry.with_suffix(".csv") in entries)]
 
@@ -178,9 +171,8 @@ def _all_videos(folder: Path, cameras: Sequence[str]) -> dict[str, Path]:
     calibrated = _calibrated_cameras(folder)
     spellings = {name.casefold() for name in cameras}
     found = find_videos(folder, [*cameras, *(name for name in calibrated if name.casefold() not in spellings)])
-    others = [
-        each for each in _videos(folder) if each not in found.values() and not camera_of(name_of(each), calibrated)
-    ]
+    unmatched = [each for each in _videos(folder) if each not in found.values()]
+    others = [each for each in unmatched if not camera_of(name_of(each), calibrated)]
     names = [name_of(path).removeprefix("hd_" if path.parent.name == "hdVideos" else "") for path in others]
     return dict(sorted((by_camera(others, names, extras=True) | found).items()))
 

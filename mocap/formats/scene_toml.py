@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote_to_bytes
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import read_versioned_toml, reading, replacing
+from mocap.formats.files import read_versioned_toml, reading, write_toml
 
 VERSION = 1
 
@@ -66,13 +66,8 @@ def read_source(path: Path) -> str:
 
 def write_source(path: Path, scene: str) -> None:
     """Percent-encoded, as TOML cannot hold a name that is not UTF-8."""
-    with replacing(path) as temporary:
-        temporary.write_text(f'version = {VERSION}\nscene = "{quote(os.fsencode(scene))}"\n', "ascii")
+    write_toml(path, {"version": VERSION, "scene": quote(os.fsencode(scene))})
 
 
 def write_scene_settings(path: Path, settings: SceneSettings) -> None:
-    import tomli_w
-
-    table = {key: value for key, value in msgspec.structs.asdict(settings).items() if value is not None}
-    with replacing(path) as temporary:
-        temporary.write_text(tomli_w.dumps(table), "utf-8")
+    write_toml(path, {key: value for key, value in msgspec.structs.asdict(settings).items() if value is not None})

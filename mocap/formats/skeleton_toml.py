@@ -23,15 +23,10 @@ BUILT_IN = {
     "blazepose33": 33,
     "wholebody133": 133,
 }
-_ALIASES = {
-    "cocowholebody": "wholebody133",
-    "wholebody": "wholebody133",
-    "coco133": "wholebody133",
-    "coco19": "panoptic19",
-}
+_ALIASES = {"coco19": "panoptic19"} | dict.fromkeys(("cocowholebody", "wholebody", "coco133"), "wholebody133")
 
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
+class _SkeletonFile(msgspec.Struct, forbid_unknown_fields=True):
     joints: tuple[str, ...]
     bones: tuple[tuple[str, str], ...] = ()
     name: str = ""
@@ -74,5 +69,5 @@ def _built_in(name: str) -> Skeleton:
 def _read(path: Path) -> Skeleton:
     with reading(path):
         table = read_versioned_toml(path, VERSION)
-        file = msgspec.convert(table, _File, strict=False)
+        file = msgspec.convert(table, _SkeletonFile, strict=False)
         return Skeleton(file.name or as_text(path.stem), file.joints, file.bones, file.body_joints)

@@ -91,17 +91,11 @@ def write_targets(path: Path, targets: Targets) -> None:
         writer.writerow(HEADER)
         for target, camera, pixel in sorted(table, key=lambda row: (order[row[0]], row[1])):
             point_m = targets.positions_m[target]
-            writer.writerow(
-                [
-                    as_text(target),
-                    *([round(each, 9) for each in point_m] if point_m else [""] * 3),
-                    as_text(camera),
-                    *pixel,
-                ]
-            )
+            coordinates = [round(each, 9) for each in point_m] if point_m else ["", "", ""]
+            writer.writerow([spreadsheet_safe(target), *coordinates, spreadsheet_safe(camera), *pixel])
 
 
-def as_text(name: str) -> str:
+def spreadsheet_safe(name: str) -> str:
     """A name that begins like a formula would be run by a spreadsheet, and one like a comment be skipped."""
     return f"'{name}" if name.startswith(_FORMULA) else name
 

@@ -13,7 +13,7 @@ from mocap.calib.targets.clicks import Point, Targets
 from mocap.errors import InputError
 from mocap.formats.files import is_read_only, reading, replacing
 from mocap.formats.tables import length_column
-from mocap.formats.targets_csv import HEADER, Pixel, as_text, gathered, pixel_column, read_rows, targets_table
+from mocap.formats.targets_csv import HEADER, Pixel, gathered, pixel_column, read_rows, spreadsheet_safe, targets_table
 
 _COMMA_DECIMALS = re.compile(r",\d+[^\d.]*$")
 _POINT_DECIMALS = re.compile(r"\.\d+[^\d,]*$")
@@ -39,8 +39,8 @@ class TargetsEditor:
         self.path = path
         with reading(path):
             text = path.read_bytes().decode() if path.exists() else ",".join(HEADER) + "\n"
-            self._mark = "\ufeff" if text.startswith("\ufeff") else ""
-            lines = io.StringIO(text.removeprefix(self._mark), newline="").readlines()
+            self._byte_order_mark = "\ufeff" if text.startswith("\ufeff") else ""
+            lines = io.StringIO(text.removeprefix(self._byte_order_mark), newline="").readlines()
             with targets_table(io.StringIO("".join(lines), newline="")) as table:
                 rows = {row.line: row for row in read_rows(table)}
         self._columns, self._separator = list(table.header), table.separator
@@ -52,7 +52,8 @@ class TargetsEditor:
         reader = csv.reader(lines[first:], delimiter=self._separator, skipinitialspace=True)
         for _ in reader:  # A quoted note may span several lines.
             last = table.header_line + reader.line_num
-            record, first = self._split("".join(lines[first:last])), last
+            record = self._split("".join(lines[first:last]))
+            first = last
             if row := rows.get(last):
                 record.target, record.camera = row.target.casefold(), row.camera.casefold()
                 record.measured, record.clicked = bool(row.point_m), bool(row.pixel)
@@ -98,7 +99,7 @@ class TargetsEditor:
         if is_read_only(self.path):
             raise InputError(f"{self.path}: is read-only. Allow writing to it, or label a copy with --output.")
         with replacing(self.path) as temporary, temporary.open("wb") as file:
-            file.write((self._mark + self._text()).encode())
+            file.write((self._byte_order_mark + self._text()).encode())
             file.flush()
             os.fsync(file.fileno())
 
@@ -146,11 +147,11 @@ class TargetsEditor:
                 record.cells[place] = model.cells[place]
             record.measured = model.measured
         else:
-            self._put(record, self._columns.index("target"), as_text(target))
+            self._put(record, self._columns.index("target"), spreadsheet_safe(target))
         if camera:
             record.camera, place = camera.casefold(), self._columns.index("camera")
             spellings = (each.cells[place] for each in self._records if each.camera == record.camera)
-            record.cells[place] = next(spellings, self._quoted(as_text(camera)))
+            record.cells[place] = next(spellings, self._quoted(spreadsheet_safe(camera)))
         self._records.append(record)
         return record
 

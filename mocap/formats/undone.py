@@ -1,4 +1,4 @@
-"""A hidden list of what a corrections.toml held, by which a repair that the user removed is known."""
+"""A hidden record of what a corrections.toml held, to recognise the repairs that the user has since removed."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path

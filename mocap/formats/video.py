@@ -117,7 +117,8 @@ def decode(path: Path, wanted: Container[int], colour: bool = False) -> Iterator
 
     stamps = _read_stamps(path)
     with _opened(path) as container:
-        stream, packets, index, end_s = container.streams.video[0], 0, -1, 0.0
+        stream = container.streams.video[0]
+        packets, index, end_s = 0, -1, 0.0  # Packets read, the last frame's number, and the latest packet's time.
         stream.codec_context.options = {"err_detect": "explode"}  # Concealed damage would pass for pictures.
         try:
             for packet in container.demux():
@@ -205,9 +206,8 @@ def write_video(path: Path, images: Iterable[np.ndarray], fps: float) -> None:
     import av
 
     with replacing(path) as temporary, av.open(str(temporary.resolve()), "w") as container:
-        stream = container.add_stream(
-            "h264", Fraction(fps).limit_denominator(1001), {"crf": "21", "preset": "veryfast"}
-        )
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream("h264", rate, {"crf": "21", "preset": "veryfast"})
         for index, image in enumerate(images):
             if not index:
                 stream.height, stream.width = image.shape[:2]

@@ -1,4 +1,4 @@
-"""When a video's frames are shown, from the stamps on its packets. The rate in its header may be any number."""
+"""Frame times from the packets' presentation or decoding timestamps (PTS, DTS). A header's rate is unreliable."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -19,12 +19,12 @@ class Stamps:
     """Each frame's time in the stream's ticks, in order.
 
     by_dts: the container has only decoding times, as AVI does. A frame then has that of the packet that released it.
-    doubtful: it may have only those, so frames are counted.
+    maybe_dts: it may have only those, so frames are counted.
     """
 
     ticks: np.ndarray
     by_dts: bool
-    doubtful: bool
+    maybe_dts: bool
 
     @property
     def step(self) -> float:
@@ -34,7 +34,7 @@ class Stamps:
     def number(self, frame: Any, previous: int) -> int:
         """Of a decoded frame, given that of the one before. A packet that gives no picture shifts nothing."""
         tick = _tick(frame, self.by_dts)
-        if tick is None or (self.doubtful and previous >= 0):
+        if tick is None or (self.maybe_dts and previous >= 0):
             return previous + 1
         return max(previous + 1, int(np.searchsorted(self.ticks, tick)))
 

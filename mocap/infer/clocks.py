@@ -44,7 +44,8 @@ def make_timeline(
         raise InputError("the frame rate must be above 0.")
     varying, notes = _video_times(frames, rates, videos)
     if len(found) <= 1 and not varying:
-        notes += [] if found else [f"The frame rate is taken as {DEFAULT_FPS:g}. If it is not, set fps in scene.toml."]
+        if not found:
+            notes.append(f"The frame rate is taken as {DEFAULT_FPS:g}. If it is not, set fps in scene.toml.")
         return Timeline.by_number(frames, found.pop() if found else DEFAULT_FPS), notes
 
     clocks = {}
@@ -54,7 +55,7 @@ def make_timeline(
         if name in varying:
             clocks[name] = Clock(np.arange(len(varying[name])), varying[name])
         else:
-            numbers = frames[name] if len(frames[name]) > 1 else np.arange(2) + frames[name].sum()
+            numbers = frames[name] if len(frames[name]) > 1 else np.arange(2) + frames[name].sum()  # Two at least.
             clocks[name] = Clock(_filled(numbers), _filled(numbers) / rate)
     _require_times(frames, clocks, "video", "If the detector's images had dropped frames filled in, state the fps.")
     if varying:

@@ -1,4 +1,4 @@
-"""Calibrations whose cameras are placed by another convention than OpenCV's. These are named, never repaired."""
+"""Detects extrinsics in another convention than OpenCV's, by trying each. They are reported, never repaired."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,11 +12,11 @@ from mocap.errors import InputError
 from mocap.recording import Scene
 from mocap.triangulate.size import ATTESTED, share_behind, subject_size
 
-_FRAMES = 10
+_SAMPLED_FRAMES = 10
 _DECISIVE = 0.3  # A gain in support, the share of detections whose rays meet another's.
 _AS_GOOD = 0.9  # Of the best convention's support.
 _SOUND = 0.8  # With more support, the rays that meet behind are those of cameras that watch different areas.
-_OPENCV_FROM_OPENGL = np.diag([1.0, -1.0, -1.0])
+_FLIP_YZ = np.diag([1.0, -1.0, -1.0])  # From OpenGL's camera axes to OpenCV's.
 _BEHIND = "people come out behind the cameras"
 _WANTED = "x_camera = R x_world + t, with x right, y down and z forward"
 
@@ -26,18 +26,15 @@ _CONVENTIONS: dict[str, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.
     "inverted extrinsics (world_from_camera)": lambda r, t: (r.T, -r.T @ t),
     "camera positions in place of translations": lambda r, t: (r, -r @ t),
     "transposed rotations": lambda r, t: (r.T, t),
-    "OpenGL's camera axes": lambda r, t: (_OPENCV_FROM_OPENGL @ r, _OPENCV_FROM_OPENGL @ t),
-    "inverted extrinsics with OpenGL's camera axes": lambda r, t: (
-        _OPENCV_FROM_OPENGL @ r.T,
-        -_OPENCV_FROM_OPENGL @ r.T @ t,
-    ),
+    "OpenGL's camera axes": lambda r, t: (_FLIP_YZ @ r, _FLIP_YZ @ t),
+    "inverted extrinsics with OpenGL's camera axes": lambda r, t: (_FLIP_YZ @ r.T, -_FLIP_YZ @ r.T @ t),
 }
 
 
 def shared_sample(scene: Scene) -> Chunk:
     """A few frames in which several cameras see somebody."""
     shared = scene.shared_instants
-    return scene.chunk(shared[spread(len(shared), _FRAMES)])
+    return scene.chunk(shared[spread(len(shared), _SAMPLED_FRAMES)])
 
 
 def require_convention(scene: Scene) -> None:
@@ -57,8 +54,8 @@ def require_convention(scene: Scene) -> None:
         )
 
 
-def blame_extrinsics(scene: Scene) -> None:
-    """For a scene that is about to be refused: raises if the cause is how its cameras are placed."""
+def require_plausible_extrinsics(scene: Scene) -> None:
+    """For a scene that is about to be refused: raises if the cause is a convention, or failed cheirality."""
     require_convention(scene)
     sample = shared_sample(scene)
     if _mostly_behind(scene, sample) and subject_size(scene.rig, scene.skeleton, sample)[1] < _SOUND:

@@ -15,6 +15,17 @@ _OFF_CENTRE = 0.12  # Of a side. Real principal points are within 0.1, and 1920 
 
 Size = tuple[int, int]
 
+# Video modes, 4:3 and then 16:9. Only the usual ones are tried where each trial takes a reconstruction.
+USUAL_SIZES_PX = (
+    *((640, 480), (800, 600), (960, 720), (1024, 768), (1280, 960), (1440, 1080), (1640, 1232)),
+    *((640, 360), (854, 480), (960, 540), (1280, 720), (1920, 1080), (2560, 1440), (3840, 2160)),
+)
+KNOWN_SIZES_PX = (
+    *USUAL_SIZES_PX,
+    *((320, 240), (1296, 972), (1600, 1200), (2028, 1520), (2592, 1944), (3280, 2464), (4056, 3040)),
+    *((1536, 864), (2304, 1296), (2704, 1520)),
+)
+
 
 def require_pixels(detections: Detections, path: Path) -> None:
     if len(detections) and np.nanmax(np.abs(detections.sample(100)[..., :2])) <= 1.5:
@@ -74,11 +85,10 @@ def _require_crop_size(cropped: Camera, stated_px: Size | None, video_px: Size |
         )
     fits = same_shape if stated_px else alike
     if video_px and not fits(video_px, size_px) and not fits(video_px[::-1], size_px):  # The check repairs a turn.
-        scaled = f', or if it was then scaled, add image_size."{name}" = {list(video_px)}'
-        raise InputError(
-            f"camera {name}: its video is {_text(video_px)} but its crop is {_text(size_px)}. "
-            f"Correct the crop{scaled * same_shape(video_px, size_px)}."
-        )
+        advice = "Correct the crop"
+        if same_shape(video_px, size_px):
+            advice += f', or if it was then scaled, add image_size."{name}" = {list(video_px)}'
+        raise InputError(f"camera {name}: its video is {_text(video_px)} but its crop is {_text(size_px)}. {advice}.")
 
 
 def require_size(camera: Camera, video_px: Size, checked: bool = False) -> None:
@@ -107,6 +117,7 @@ def remedy(camera: Camera, size_px: Size | None = None, all_cameras: bool = Fals
 
 
 def alike(a: Size, b: Size) -> bool:
+    """Equal but for a codec's padding."""
     return bool((np.abs(np.divide(a, b) - 1) < _PADDING).all())
 
 

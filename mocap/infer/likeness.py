@@ -11,8 +11,8 @@ from mocap.skeleton import Skeleton
 
 _LEAST_PAIRS = 10  # Those of five joints, such as a head's.
 _LEAST_LINKS = 3
-_OFTEN = 0.1  # Of the sightings of the commonest pair. Rarer pairs are a detector's slips.
-_SLACK_M = 0.1  # Added to lengths, so that a detector's error does not count on the short ones of a face.
+_OFTEN = 0.1  # Of the commonest pair's detections. Rarer pairs are false positives.
+_LENGTH_SLACK_M = 0.1  # Added to lengths, so that a detector's error does not count on the short ones of a face.
 _UNFORESHORTENED = 0.75  # The quantile of a pose's links that gives its scale. Most are foreshortened somewhat.
 
 # A standing dog in the order of AP-10K, which animal detectors share. It has as many joints as COCO's people.
@@ -25,8 +25,8 @@ AP10K_REST_M = np.array(
 )
 
 
-def likeness(rest_m: np.ndarray, poses_px: np.ndarray) -> float:
-    """The correlation of the joints' log distances with those of a body at rest (joint, 3); NaN if too few are seen.
+def shape_correlation(rest_m: np.ndarray, poses_px: np.ndarray) -> float:
+    """Pearson correlation of the log distances between joints with a rest pose's (joint, 3); NaN if too few are seen.
 
     Joints that are close on a body are close in pictures of it, from whichever side. A folded body scores low.
     """
@@ -35,14 +35,14 @@ def likeness(rest_m: np.ndarray, poses_px: np.ndarray) -> float:
     apart_px, expected_m = _distances(rest_m, poses_px, pairs)
     if len(expected_m) < _LEAST_PAIRS:
         return np.nan
-    pictured, expected = np.log(apart_px), np.log(expected_m)
-    typical = np.nanmean(pictured - np.nanmean(pictured - expected, 1, keepdims=True), 0)
+    observed, expected = np.log(apart_px), np.log(expected_m)
+    mean_log_distance = np.nanmean(observed - np.nanmean(observed - expected, 1, keepdims=True), 0)
     with np.errstate(invalid="ignore"):
-        return float(np.corrcoef(typical, expected)[0, 1])
+        return float(np.corrcoef(mean_log_distance, expected)[0, 1])
 
 
-def stretch(skeleton: Skeleton, poses_px: np.ndarray) -> float:
-    """How many times too long the worst rigid link usually is, beside the others; NaN if too few are seen.
+def bone_stretch(skeleton: Skeleton, poses_px: np.ndarray) -> float:
+    """The worst bone's median length over its expected one, at each pose's scale; NaN if too few are seen.
 
     A picture may shorten a bone but not lengthen it, so this is near 1 for a human in any posture.
     """
@@ -51,7 +51,7 @@ def stretch(skeleton: Skeleton, poses_px: np.ndarray) -> float:
     if len(expected_m) < _LEAST_LINKS:
         return np.nan
     px_per_m = _weighted_quantiles(apart_px / expected_m, np.isfinite(apart_px) * expected_m, _UNFORESHORTENED)
-    return float(row_medians(((apart_px / px_per_m + _SLACK_M) / (expected_m + _SLACK_M)).T).max())
+    return float(row_medians(((apart_px / px_per_m + _LENGTH_SLACK_M) / (expected_m + _LENGTH_SLACK_M)).T).max())
 
 
 def _distances(rest_m: np.ndarray, poses_px: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

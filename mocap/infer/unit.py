@@ -7,24 +7,25 @@ from mocap.camera import Rig
 from mocap.corrections import Corrections, without_moves
 from mocap.errors import InputError
 from mocap.formats.calibration import STATE_THE_UNIT, require_room_size
-from mocap.infer.extrinsics import blame_extrinsics, shared_sample
+from mocap.infer.extrinsics import require_plausible_extrinsics, shared_sample
 from mocap.recording import Scene
 from mocap.triangulate.size import ATTESTED, subject_size
 from mocap.units import METRES_PER_UNIT
 
-_PEOPLE = 0.5, 1.35  # Sizes beside an adult's that settle the unit: 85 cm to 2.3 m.
-_SMALL = 0.65  # Larger people share an adult's distances.
+_PEOPLE = 0.5, 1.35  # The range of sizes, relative to an adult's, that determines the unit: 85 cm to 2.3 m.
+_SMALL = 0.65  # Of an adult's size. For larger people, distance thresholds are not scaled.
 _POSSIBLE = 0.1, 1.8  # With a stated unit: infants and small primates too.
 
 
 def settle_scale(scene: Scene, in_metres: bool, corrections: Corrections) -> Scene:
-    """The scene in metres, with its `subject_scale`. People serve as the ruler where the file has no unit.
+    """The scene in metres, with its `subject_scale`. Where the file has no unit, bone lengths give it.
 
     They are measured with the corrections, but the scene that is returned still lacks those.
     """
-    seen = replace(without_moves(scene, corrections), checked=True)  # The check too would be refused here.
-    size, support = subject_size(seen.rig, scene.skeleton, shared_sample(seen))
-    human, tall = len(rulers(scene.skeleton)[0]) > 0, f"people come out {size * HEIGHT_M:.4g}"
+    corrected = replace(without_moves(scene, corrections), checked=True)  # The check too would be refused here.
+    size, support = subject_size(corrected.rig, scene.skeleton, shared_sample(corrected))
+    human = len(rulers(scene.skeleton)[0]) > 0
+    tall = f"people come out {size * HEIGHT_M:.4g}"
     units = ("m",) if in_metres else ("m", "cm", "mm")
     least, most = _POSSIBLE if in_metres else _PEOPLE
     unit = next((unit for unit in units if human and least < size * METRES_PER_UNIT[unit] < most), None)
@@ -37,7 +38,7 @@ def settle_scale(scene: Scene, in_metres: bool, corrections: Corrections) -> Sce
         rig, spare = (Rig(tuple(each)).scaled(METRES_PER_UNIT[unit]) for each in (scene.rig, scene.spare))
         return replace(scene, rig=rig, spare=spare.cameras, notes=(*scene.notes, note))
     if human and size > 0 and support > ATTESTED:
-        blame_extrinsics(seen)
+        require_plausible_extrinsics(corrected)
         if in_metres:
             raise InputError(
                 f"with its stated unit, {tall} m tall. Correct the unit, or the board size it was made with."
@@ -50,7 +51,7 @@ def settle_scale(scene: Scene, in_metres: bool, corrections: Corrections) -> Sce
         try:
             require_room_size(scene.rig)
         except InputError:
-            blame_extrinsics(seen)
+            require_plausible_extrinsics(corrected)
             raise
         scene = replace(scene, notes=(*scene.notes, "The calibration states no unit; it is taken as metres."))
     return replace(scene, subject_scale=size if size > 0 and not human else 1.0)

@@ -1,4 +1,4 @@
-"""Whether a reconstruction can stand."""
+"""Accepts a reconstruction, warns about it or refuses it, by how well the cameras agree."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,27 +9,31 @@ from mocap.arrays import median
 from mocap.camera import Camera, Rig
 from mocap.detections import CONFIDENT, Detections
 from mocap.errors import InputError
-from mocap.infer.extrinsics import blame_extrinsics, require_convention
-from mocap.infer.image_size import remedy
+from mocap.infer.extrinsics import require_convention, require_plausible_extrinsics
+from mocap.infer.image_size import USUAL_SIZES_PX, remedy
 from mocap.recording import Scene
 from mocap.summary import Summary, Tally
 from mocap.triangulate.tracker import follow
 
-_MANY_OUTSIDE = 0.1
-_LONG_SIDES_PX = (640, 800, 854, 960, 1024, 1280, 1440, 1640, 1920, 2560, 3840)
-_FACTORS = (1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2)
-_TRIAL_FRAMES, _MOST_SUSPECTS = 60, 3
-_FAIR_MM, _HEALTHY = 40.0, 0.3
-_DECISIVE_FOR_ONE, _DECISIVE_FOR_ALL = 0.5, 0.3  # Gains in agreement. One camera is fitted by chance more easily.
+# These thresholds are chosen, not derived. Agreement is as `_agreement` defines it, from 0 to 1.
+_MANY_OUTSIDE = 0.1  # Share of a camera's confident keypoints outside its image that shows a wrong size.
+_FACTORS = (1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2)  # Of the calibrated size, tried besides the usual sizes.
+_TRIAL_FRAMES = 60  # Reconstructed for each size that is tried.
+_MOST_SUSPECTS = 3  # Cameras that are resized singly.
+_FAIR_MM = 40.0  # An adult's residual at which agreement is halved.
+_HEALTHY = 0.3  # Agreement that every camera must reach with the new size.
+_DECISIVE_FOR_ALL = 0.3  # Gain in agreement that proves a size for all cameras.
+_DECISIVE_FOR_ONE = 0.5  # The same for one camera, which fits by chance more easily.
 
 
 def judge(scene: Scene, summary: Summary) -> list[str]:
     """Warnings about cameras that disagree. Raises if one has another image size, or if nothing fits."""
-    doubted, advice = [each.camera for each in summary.cameras if each.disagrees], _advice(scene)
+    doubted = [each.camera for each in summary.cameras if each.disagrees]
+    advice = _advice(scene)
     most = 2 * len(doubted) > len(scene.rig)
     poor = most and median(np.array([each.residual_mm for each in summary.cameras])) > _FAIR_MM * scene.subject_scale
     if poor or not summary.people:
-        blame_extrinsics(scene)
+        require_plausible_extrinsics(scene)
     elif doubted or summary.camps:
         require_convention(scene)
     if doubted and (fit := _size_that_fits(scene, doubted)):
@@ -62,14 +66,15 @@ def judge(scene: Scene, summary: Summary) -> list[str]:
 def _advice(scene: Scene) -> str:
     if not scene.checked:
         return "Run `mocap check` on the scene, if you have not: it finds swapped files, moved cameras and late ones."
-    subset = "use only the sound cameras with --cameras, " * (len(scene.rig) > 2)
+    subset = "use only the sound cameras with --cameras, " if len(scene.rig) > 2 else ""
     return f"State any known offset or crop in scene.toml, {subset}or calibrate again with `mocap calibrate --people`."
 
 
 def _about_camps(summary: Summary, advice: str) -> str:
     camps, stretches = summary.camps, summary.camp_frames
     most_named = 5  # Stretches that fit in a warning. The JSON has all.
-    count, names = "two" if len(camps) == 2 else len(camps), " against ".join(", ".join(camp) for camp in camps)
+    count = "two" if len(camps) == 2 else len(camps)
+    names = " against ".join(", ".join(camp) for camp in camps)
     frames = ", ".join(f"{first} to {last}" for first, last in stretches[:most_named])
     if len(stretches) > most_named:
         frames += f" and more, up to frame {stretches[-1][1]}"
@@ -86,7 +91,7 @@ def _share_outside(camera: Camera, detections: Detections) -> float:
 
 
 def _size_that_fits(scene: Scene, doubted: Sequence[str]) -> tuple[Sequence[str], tuple[int, int]] | None:
-    """One camera, or all, and the common image size (of the first) at which it would come to agree with the rest."""
+    """One camera or all, and the image size (of the first) at which they agree. A grid search on the busiest clip."""
     watching = (scene.counts > 0).sum(0)
     first = int(np.convolve(watching, np.ones(min(_TRIAL_FRAMES, len(scene))), "valid").argmax())
     clip = scene.clip(slice(first, first + _TRIAL_FRAMES))
@@ -95,7 +100,7 @@ def _size_that_fits(scene: Scene, doubted: Sequence[str]) -> tuple[Sequence[str]
     for names in [scene.rig.names, *([name] for name in doubted[:_MOST_SUSPECTS])]:
         suspect, scaled = scene.rig[names[0]], np.isin(scene.rig.names, names)
         decisive = _DECISIVE_FOR_ALL if scaled.all() else _DECISIVE_FOR_ONE
-        for factor in sorted({*_FACTORS, *(side / max(suspect.lens.size_px) for side in _LONG_SIDES_PX)}):
+        for factor in sorted({*_FACTORS, *(width / max(suspect.lens.size_px) for width, _ in USUAL_SIZES_PX)}):
             cameras = (_scaled(camera, factor) if camera.name in names else camera for camera in scene.rig)
             after = _agreement(replace(clip, rig=Rig(tuple(cameras))))
             gains = after - before
@@ -110,7 +115,7 @@ def _scaled(camera: Camera, factor: float) -> Camera:
 
 
 def _agreement(scene: Scene) -> np.ndarray:
-    """For each camera: 1 if all its detections are used and fit exactly, 0 if none does."""
+    """For each camera, from 0 to 1: the share of its detections used, times a Cauchy weight of its residual."""
     tally = Tally(scene)
     for part in follow(scene):
         tally.add_views(part.chunk, part.poses, part.detections)

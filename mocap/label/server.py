@@ -1,4 +1,4 @@
-"""Serves a Sheet on loopback, under a secret path that other users and web pages cannot guess."""
+"""Serves a LabelSession on loopback, under a secret path that other users and web pages cannot guess."""
 
 import secrets
 from http import HTTPStatus
@@ -9,14 +9,15 @@ import msgspec
 
 from mocap.errors import InputError
 from mocap.label.address import Address, recall, remember
-from mocap.label.sheet import Click, Define, Sheet
+from mocap.label.sheet import Click, Define, LabelSession
 
 _MAX_REQUEST_BYTES = 1 << 20
+_CONTENT_POLICY = "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 _FILES = {"": ("page.html", "text/html"), "page.js": ("page.js", "text/javascript")}
 
 
 class LabelServer(ThreadingHTTPServer):
-    def __init__(self, sheet: Sheet, port: int = 0) -> None:
+    def __init__(self, sheet: LabelSession, port: int = 0) -> None:
         """Without a `port`, on the one that this file last had, or on any that is free."""
         last = recall(sheet.file_id)
         try:
@@ -73,8 +74,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header(
-            "Content-Security-Policy", "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"
-        )
+        self.send_header("Content-Security-Policy", _CONTENT_POLICY)
         self.end_headers()
         self.wfile.write(body)

@@ -58,8 +58,8 @@ class Refusal(msgspec.Struct):
     reason: str
 
 
-class Sheet:
-    """Each edit is applied to the file as it then is, and only to the value that its page showed."""
+class LabelSession:
+    """Edits use optimistic concurrency: each applies to the current file, if that has the value its page showed."""
 
     def __init__(self, folder: Path, path: Path, intrinsics: Path | None = None) -> None:
         self.path, self._lock, self._backed_up = path, threading.Lock(), False
@@ -101,7 +101,8 @@ class Sheet:
             typed = unicodedata.normalize("NFKC", edit.target).strip()
             target = next((name for name in positions_m if name.casefold() == typed.casefold()), typed)
             if isinstance(edit, Define):
-                now_m, reasons[None, target] = positions_m.setdefault(target, None), None
+                now_m = positions_m.setdefault(target, None)
+                reasons[None, target] = None
                 if _same(now_m, edit.was):
                     positions_m[target] = edit.position_m
                 elif (edit.position_m or edit.was) and not _same(now_m, edit.position_m):
@@ -150,28 +151,20 @@ class Sheet:
     def _solve(
         self, name: str, clicks_px: dict[str, tuple[float, float]], measured_m: dict[str, Point]
     ) -> dict[str, Any]:
-        """Where this camera's pose puts every measured target."""
+        """Every measured target's projection, by the camera's PnP pose from its clicks so far."""
         used = [target for target in clicks_px if target in measured_m]
-        points_m, pixels = (
-            np.array([measured_m[t] for t in used]).reshape(-1, 3),
-            np.array([clicks_px[t] for t in used]),
-        )
+        points_m = np.array([measured_m[t] for t in used]).reshape(-1, 3)
+        pixels = np.array([clicks_px[t] for t in used])
+        known = self._lenses.get(name)
         if len(used) >= MIN_TARGETS and not is_collinear(points_m):
             with suppress(InputError):  # Too few for a focal length, as yet.
-                lens = (
-                    self._lenses[name].lens
-                    if name in self._lenses
-                    else guess_lens(name, self.sizes_px[name], points_m, pixels)
-                )
-                for pose in solve_pnp(lens, points_m, pixels)[:1]:
-                    predicted = lens.project(np.array(list(measured_m.values())) @ pose.rotation.T + pose.translation_m)
-                    shown = [(t, p) for t, p in zip(measured_m, predicted.tolist(), strict=True) if np.isfinite(p[0])]
-                    return {
-                        "predicted": shown,
-                        "wrong_px": OUTLIER_RAD / 2 * lens.focal_px,
-                        "guessed": name not in self._lenses,
-                    }
-        return {"predicted": [], "wrong_px": None, "guessed": name not in self._lenses}
+                lens = known.lens if known else guess_lens(name, self.sizes_px[name], points_m, pixels)
+                if poses := solve_pnp(lens, points_m, pixels):
+                    in_camera_m = np.array(list(measured_m.values())) @ poses[0].rotation.T + poses[0].translation_m
+                    predicted = zip(measured_m, lens.project(in_camera_m).tolist(), strict=True)
+                    shown = [(target, pixel) for target, pixel in predicted if np.isfinite(pixel[0])]
+                    return {"predicted": shown, "wrong_px": OUTLIER_RAD / 2 * lens.focal_px, "guessed": not known}
+        return {"predicted": [], "wrong_px": None, "guessed": not known}
 
 
 def _same(a: Sequence[float] | None, b: Sequence[float] | None) -> bool:

@@ -12,19 +12,21 @@ import numpy as np
 from mocap.camera import Camera
 from mocap.extras import need
 from mocap.view.drawing import FIELD_RAD, Painter
-from mocap.view.stage import Shape, Stage
+from mocap.view.stage import Primitives, ViewerStage
 
 _MOST_FPS = 30.0
 _SPEEDS = {"0.1x": 0.1, "0.25x": 0.25, "0.5x": 0.5, "1x": 1.0, "2x": 2.0, "8x": 8.0}
 _OPTIONAL = ("error bars", "truth", "cameras", "floor")
-_ALL, _NONE = "(all)", "(none)"
-_PANEL_PX, _SMALL_PX = (640, 640), (320, 320)
+_ALL = "(all)"
+_NONE = "(none)"
+_PANEL_PX = (640, 640)  # The box that one camera's video is fitted into.
+_SMALL_PX = (320, 320)  # The same while all cameras are shown.
 
 
-class _Set:
+class _StageServer:
     """A server that shows one instant of a stage."""
 
-    def __init__(self, stage: Stage, host: str, port: int) -> None:
+    def __init__(self, stage: ViewerStage, host: str, port: int) -> None:
         with contextlib.redirect_stdout(io.StringIO()):  # Its banner.
             self.server = need("viser", "view").ViserServer(host, port, "mocap", verbose=False)
         self.stage, self.hidden = stage, set[str]()
@@ -50,7 +52,7 @@ class _Set:
             for layer, handle in self._handles.items():
                 handle.visible = layer not in self.hidden
 
-    def _put(self, shapes: Mapping[str, Shape]) -> None:
+    def _put(self, shapes: Mapping[str, Primitives]) -> None:
         scene = self.server.scene
         for layer, (ends_m, colours, width_m) in shapes.items():
             dots = ends_m.shape[1] == 1
@@ -71,9 +73,9 @@ class _Set:
             self.server.stop()
 
 
-def as_page(stage: Stage, instants: np.ndarray) -> str:
+def as_page(stage: ViewerStage, instants: np.ndarray) -> str:
     """HTML that needs no server. It has the room and the people, but no video."""
-    shown = _Set(stage, "127.0.0.1", 0)
+    shown = _StageServer(stage, "127.0.0.1", 0)
     try:
         shown.show(instants[0])
         recording = shown.server.get_scene_serializer()
@@ -85,22 +87,17 @@ def as_page(stage: Stage, instants: np.ndarray) -> str:
         shown.stop()
 
 
-class Viewer(_Set):
+class Viewer(_StageServer):
     """Only the frame in view is sent, so a long recording is as quick as a short one."""
 
-    def __init__(self, stage: Stage, host: str = "127.0.0.1", port: int = 8080, instant: int = 0) -> None:
+    def __init__(self, stage: ViewerStage, host: str = "127.0.0.1", port: int = 8080, instant: int = 0) -> None:
         super().__init__(stage, host, port)
         gui, self._stopped, self.instant = self.server.gui, threading.Event(), instant
         self._pictures: dict[int, Any] = {}
         self.url = f"http://{host}:{self.server.get_port()}"
         self._caption = gui.add_text("Showing", "", disabled=True)
-        self._slider = gui.add_slider(
-            "Frame",
-            int(stage.frames[0]),
-            max(int(stage.frames[-1]), int(stage.frames[0]) + 1),
-            1,
-            int(stage.frames[instant]),
-        )
+        first, last = int(stage.frames[0]), int(stage.frames[-1])
+        self._slider = gui.add_slider("Frame", first, max(last, first + 1), 1, int(stage.frames[instant]))
         self._playing = gui.add_checkbox("Play", False)
         self._speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1x")
         self._boxes = {
@@ -111,7 +108,7 @@ class Viewer(_Set):
             names = stage.scene.rig.names
             self._chosen = gui.add_dropdown("Video", [*names, _ALL, _NONE], initial_value=names[0])
             self._panel = gui.add_image(np.full((2, 2, 3), 255, np.uint8), format="jpeg")
-            self._threads.append(threading.Thread(target=self._film, daemon=True))
+            self._threads.append(threading.Thread(target=self._show_videos, daemon=True))
         for thread in self._threads:
             thread.start()
 
@@ -123,7 +120,9 @@ class Viewer(_Set):
 
     def _play(self) -> None:
         """Follows the slider, or the clock while playing. Frames are skipped, never queued."""
-        stage, shown, frame, time_s, last_s = self.stage, None, None, 0.0, time.monotonic()
+        stage = self.stage
+        shown = frame = None
+        time_s, last_s = 0.0, time.monotonic()
         while not self._stopped.wait(max(1 / _MOST_FPS - (time.monotonic() - last_s), 0.002)):
             step_s, last_s = time.monotonic() - last_s, time.monotonic()
             if self._slider.value != frame:
@@ -135,45 +134,40 @@ class Viewer(_Set):
                 self.instant = stage.instant_at(time_s)
                 frame = self._slider.value = int(stage.frames[self.instant])
             self.hidden = {layer for layer, box in self._boxes.items() if not box.value}
-            if shown != (shown := (self.instant, self.hidden)):
+            if shown != (self.instant, self.hidden):
+                shown = self.instant, self.hidden
                 self.show(self.instant)
                 self._caption.value = stage.caption(self.instant)
 
-    def _film(self) -> None:
+    def _show_videos(self) -> None:
         """Videos are decoded apart, so that the skeletons never wait for them."""
         stage, painter, shown = self.stage, Painter(self.stage), None
         while not self._stopped.wait(1 / _MOST_FPS):
             instant, chosen, hidden = self.instant, self._chosen.value, self.hidden
-            if shown == (shown := (instant, chosen, hidden)):
+            if shown == (instant, chosen, hidden):
                 continue
+            shown = instant, chosen, hidden
             layers = {layer: shape for layer, shape in stage.people(instant).items() if layer not in hidden}
             for index, camera in enumerate(stage.cameras(instant)):
                 if chosen not in (camera.name, _ALL):
-                    if hung := self._pictures.pop(index, None):
-                        hung.remove()
+                    if picture := self._pictures.pop(index, None):
+                        picture.remove()
                     continue
-                image = painter.view(instant, camera.name, _SMALL_PX if chosen == _ALL else _PANEL_PX, layers)[
-                    ..., ::-1
-                ]
-                self._hang(index, camera, image)
+                box_px = _SMALL_PX if chosen == _ALL else _PANEL_PX
+                image = painter.view(instant, camera.name, box_px, layers)[..., ::-1]
+                self._show_in_frustum(index, camera, image)
                 if chosen != _ALL:
                     self._panel.image = image
             self._panel.visible = chosen not in (_ALL, _NONE)
 
-    def _hang(self, index: int, camera: Camera, image: np.ndarray) -> None:
-        """In the camera's frustum."""
+    def _show_in_frustum(self, index: int, camera: Camera, image: np.ndarray) -> None:
         corners_m = self.stage.corners_m(camera)
         quaternion = need("viser.transforms", "view").SO3.from_matrix(camera.rotation.T).wxyz
         width_m, height_m = np.linalg.norm(corners_m[[1, 3]] - corners_m[0], axis=1)
         if index not in self._pictures:
+            name = f"/cameras/{index} video"
             self._pictures[index] = self.server.scene.add_image(
-                f"/cameras/{index} video",
-                image,
-                width_m,
-                height_m,
-                format="jpeg",
-                cast_shadow=False,
-                receive_shadow=False,
+                name, image, width_m, height_m, format="jpeg", cast_shadow=False, receive_shadow=False
             )
         picture = self._pictures[index]
         picture.image, picture.wxyz, picture.position = image, quaternion, corners_m.mean(0)

@@ -21,11 +21,12 @@ from mocap.progress import Progress, unreported
 from mocap.scene import read_scene
 from mocap.view.browser import as_page
 from mocap.view.drawing import Painter, draw_detections
-from mocap.view.stage import Stage
+from mocap.view.stage import ViewerStage
 
 SUFFIXES = (".html", ".png", ".mp4")
 
-_PAGE_FPS, _PAGE_FRAMES = 30.0, 3600
+_PAGE_FPS = 30.0  # Faster recordings are thinned to about this in an HTML page.
+_PAGE_FRAMES = 3600  # Bounds the page's size.
 
 
 def open_stage(
@@ -34,10 +35,10 @@ def open_stage(
     truth: Path | None = None,
     calibration: Path | None = None,
     unit: str | None = None,
-) -> Stage:
+) -> ViewerStage:
     """`path` is a scene, or a file of poses alone. A scene without current poses is triangulated in memory."""
     if not path.is_dir():
-        stage = Stage(as_text(path.name), load_current_poses(path), truth=load_truth(truth) if truth else None)
+        stage = ViewerStage(as_text(path.name), load_current_poses(path), truth=load_truth(truth) if truth else None)
     else:
         poses = poses or _current_result(path)
         record = read_record(poses) if poses else None
@@ -46,14 +47,8 @@ def open_stage(
         truth = truth or (path if (path / TRUTH_CSV).is_file() or find_panoptic_truth(path) else None)
         found = scene_folder.find_videos(path, scene.whole_rig.names)
         videos = {name: found[name] for name in scene.rig.names if name in found}
-        stage = Stage(
-            scene.name,
-            load_current_poses(poses) if poses else reconstruct(scene),
-            scene,
-            videos,
-            files.corrections,
-            load_truth(truth) if truth else None,
-        )
+        shown = load_current_poses(poses) if poses else reconstruct(scene)
+        stage = ViewerStage(scene.name, shown, scene, videos, files.corrections, load_truth(truth) if truth else None)
     if not np.isin(stage.poses.frame[stage.poses.present.any(1)], stage.frames).any():
         raise InputError(f"{poses or path}: has nobody in the scene's frames. Run `mocap triangulate` again.")
     return stage
@@ -68,20 +63,17 @@ def _current_result(folder: Path) -> Path | None:
     return path if path.is_file() else None
 
 
-def save_view(stage: Stage, path: Path, instants: np.ndarray, progress: Progress = unreported) -> None:
+def save_view(stage: ViewerStage, path: Path, instants: np.ndarray, progress: Progress = unreported) -> None:
     """By suffix. A picture is of the middle one of the `instants` that show the most people."""
     suffix = path.suffix.lower()
     if suffix == ".png":
-        counts = np.diff(
-            np.searchsorted(stage.poses.frame, [stage.frames[instants], stage.frames[instants] + 1]), axis=0
-        )[0]
+        frames = stage.frames[instants]
+        counts = np.searchsorted(stage.poses.frame, frames, "right") - np.searchsorted(stage.poses.frame, frames)
         fullest = instants[counts == counts.max()]
         save_image(path, Painter(stage).sheet(fullest[len(fullest) // 2]))
     elif suffix == ".mp4":
-        times_s, painter = (
-            np.arange(stage.times_s[instants[0]], stage.times_s[instants[-1]] + 0.5 / stage.fps, 1 / stage.fps),
-            Painter(stage),
-        )
+        times_s = np.arange(stage.times_s[instants[0]], stage.times_s[instants[-1]] + 0.5 / stage.fps, 1 / stage.fps)
+        painter = Painter(stage)
 
         def sheets() -> Iterator[np.ndarray]:
             for done, time_s in enumerate(times_s.tolist()):

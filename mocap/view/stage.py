@@ -14,14 +14,18 @@ from mocap.corrections import Corrections
 from mocap.palette import colours_of
 from mocap.poses import Poses
 from mocap.recording import Scene
+from mocap.timeline import frame_period_s
 from mocap.upright import z_up_from_world
 
-_FLOOR, _CAMERA, _TRUTH, _BAR = (215, 215, 215), (90, 90, 90), (20, 20, 20), (120, 120, 120)
+_FLOOR_RGB = (215, 215, 215)
+_CAMERA_RGB = (90, 90, 90)
+_TRUTH_RGB = (20, 20, 20)
+_BAR_RGB = (120, 120, 120)
 _DASHES = np.linspace(0, 1, 8).reshape(-1, 2)
 _FRUSTUM = 0.14  # Of the stage's radius.
 
 
-class Shape(NamedTuple):
+class Primitives(NamedTuple):
     """Lines (line, 2, 3), or dots (dot, 1, 3); their RGB colours (line, 3); and their width in metres."""
 
     ends_m: np.ndarray
@@ -29,14 +33,14 @@ class Shape(NamedTuple):
     width_m: float
 
     @classmethod
-    def of(cls, ends_m: np.ndarray, colours: np.ndarray | tuple[int, int, int], width_m: float) -> "Shape":
+    def of(cls, ends_m: np.ndarray, colours: np.ndarray | tuple[int, int, int], width_m: float) -> "Primitives":
         """From any leading axes, to which the colours broadcast. What is missing is left out."""
         whole = np.isfinite(ends_m).all((-1, -2))
         return cls(ends_m[whole], np.broadcast_to(np.array(colours, np.uint8), (*whole.shape, 3))[whole], width_m)
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class ViewerStage:
     """Poses, with their scene, its videos by camera, and the truth, where there are any."""
 
     name: str
@@ -53,23 +57,20 @@ class Stage:
     @cached_property
     def times_s(self) -> np.ndarray:
         """Since the first frame."""
-        times_s = (
-            self.scene.timeline.times_s
-            if self.scene
-            else self.poses.time_s[np.searchsorted(self.poses.frame, self.frames)]
-        )
+        first_rows = np.searchsorted(self.poses.frame, self.frames)
+        times_s = self.scene.timeline.times_s if self.scene else self.poses.time_s[first_rows]
         return times_s - times_s[0] if np.isfinite(times_s).all() else (self.frames - self.frames[0]) / 30
 
     @cached_property
     def fps(self) -> float:
-        return float(1 / np.median(np.diff(self.times_s))) if len(self.frames) > 1 else 30.0
+        return 1 / frame_period_s(np.diff(self.times_s)) if len(self.frames) > 1 else 30.0
 
     def instant_at(self, time_s: float) -> int:
         return max(int(np.searchsorted(self.times_s, time_s + 1e-6)) - 1, 0)
 
     def caption(self, instant: int) -> str:
-        simulated = self.poses.provenance.get("simulated")
-        return f"frame {self.frames[instant]}, {self.times_s[instant]:.2f} s{', simulated' * bool(simulated)}"
+        simulated = ", simulated" if self.poses.provenance.get("simulated") else ""
+        return f"frame {self.frames[instant]}, {self.times_s[instant]:.2f} s{simulated}"
 
     @cached_property
     def axes(self) -> np.ndarray:
@@ -102,7 +103,7 @@ class Stage:
     def corners_m(self, camera: Camera) -> np.ndarray:
         return camera.corners_m(_FRUSTUM * self.bounds[1])
 
-    def room(self, instant: int) -> dict[str, Shape]:
+    def room(self, instant: int) -> dict[str, Primitives]:
         middle_m, radius_m, height_m = self.bounds
         step_m = 10 ** np.floor(np.log10(radius_m)) / 2
         ticks_m = np.arange(-np.ceil(1.3 * radius_m / step_m), np.ceil(1.3 * radius_m / step_m) + 1) * step_m
@@ -114,31 +115,29 @@ class Stage:
             others_m = np.concatenate([np.roll(corners_m, 1, 0), np.tile(camera.centre_m, (4, 1))])
             edges_m = np.concatenate([edges_m, np.stack([np.tile(corners_m, (2, 1)), others_m], 1)])
         return {
-            "floor": Shape.of(floor_m, _FLOOR, 0.003 * height_m),
-            "cameras": Shape.of(edges_m, _CAMERA, 0.005 * height_m),
+            "floor": Primitives.of(floor_m, _FLOOR_RGB, 0.003 * height_m),
+            "cameras": Primitives.of(edges_m, _CAMERA_RGB, 0.005 * height_m),
         }
 
-    def people(self, instant: int) -> dict[str, Shape]:
+    def people(self, instant: int) -> dict[str, Primitives]:
         """An inferred joint is pale, and its bones are dashed. Error bars reach `sigma_m` along each axis."""
-        now, width_m = self.poses[self.poses.in_frame(self.frames[instant])], 0.012 * self.bounds[2]
-        bones, colours = now.skeleton.bone_pairs, colours_of(now.person)[:, None]
-        ends_m, guessed = (
-            now.points_m[:, bones],
-            (now.inferred[:, bones[:, 0]] | now.inferred[:, bones[:, 1]])[..., None, None],
-        )
+        now = self.poses[self.poses.in_frame(self.frames[instant])]
+        width_m = 0.012 * self.bounds[2]
+        colours = colours_of(now.person)[:, None]
+        ends_m = now.points_m[:, now.skeleton.bone_pairs]
+        inferred = now.inferred[:, now.skeleton.bone_pairs].any(-1)[..., None, None]
         pale = np.where(now.inferred[..., None], 255 - (255 - colours) // 3, colours)
-        bars_m = now.points_m[:, :, None, None] + now.sigma_m[..., None, None, None] * (
-            self.axes[:, None] * [[-1], [1]]
-        )
+        both_ways = self.axes[:, None] * [[-1], [1]]
+        bars_m = now.points_m[:, :, None, None] + now.sigma_m[..., None, None, None] * both_ways
         shapes = {
-            "bones": Shape.of(np.where(guessed, np.nan, ends_m), colours, width_m),
-            "inferred": Shape.of(_dashed(np.where(guessed, ends_m, np.nan)), colours[:, None], width_m),
-            "joints": Shape.of(now.points_m[:, :, None], pale, 2 * width_m),
-            "error bars": Shape.of(bars_m, _BAR, 0.3 * width_m),
+            "bones": Primitives.of(np.where(inferred, np.nan, ends_m), colours, width_m),
+            "inferred": Primitives.of(_dashed(np.where(inferred, ends_m, np.nan)), colours[:, None], width_m),
+            "joints": Primitives.of(now.points_m[:, :, None], pale, 2 * width_m),
+            "error bars": Primitives.of(bars_m, _BAR_RGB, 0.3 * width_m),
         }
         if truth := self.truth:
             true_m = truth.points_m[truth.in_frame(self.frames[instant])][:, truth.skeleton.bone_pairs]
-            shapes["truth"] = Shape.of(true_m, _TRUTH, 0.35 * width_m)
+            shapes["truth"] = Primitives.of(true_m, _TRUTH_RGB, 0.35 * width_m)
         return shapes
 
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from mocap.errors import InputError
 from mocap.extras import need
-from mocap.view.stage import Stage
+from mocap.view.stage import ViewerStage
 
 KEYS = "Space plays and pauses, the arrow keys step, and Q closes the window."
 
-_SPACE, _RIGHT, _LEFT = 32, 262, 263  # GLFW's codes.
+_STEP_BY_KEY = {32: 0, 262: 1, 263: -1}  # GLFW's codes for space, right and left.
 
 
-class Window:
-    def __init__(self, stage: Stage) -> None:
+class Open3DWindow:
+    def __init__(self, stage: ViewerStage) -> None:
         self._open3d = need("open3d", "open3d")
         self.stage, self.instant, self.playing = stage, 0, True
         self.visualizer = self._open3d.visualization.VisualizerWithKeyCallback()
@@ -30,7 +30,7 @@ class Window:
         control.set_front(eye_m - target_m)
         control.set_up(stage.axes[2])
         control.set_zoom(0.45)
-        for key, step in ((_SPACE, 0), (_RIGHT, 1), (_LEFT, -1)):
+        for key, step in _STEP_BY_KEY.items():
             self.visualizer.register_key_callback(key, self._on_key(step))
 
     def _on_key(self, step: int) -> Callable[[Any], bool]:
@@ -51,10 +51,8 @@ class Window:
                 continue
             new = layer not in self._geometries
             shown = self._geometries.setdefault(layer, geometry.PointCloud() if dots else geometry.LineSet())
-            shown.points, shown.colors = (
-                vectors.Vector3dVector(ends_m.reshape(-1, 3)),
-                vectors.Vector3dVector(colours / 255),
-            )
+            shown.points = vectors.Vector3dVector(ends_m.reshape(-1, 3))
+            shown.colors = vectors.Vector3dVector(colours / 255)
             if not dots:
                 shown.lines = vectors.Vector2iVector(np.arange(2 * len(ends_m), dtype=np.int32).reshape(-1, 2))
             if new:

@@ -17,7 +17,7 @@ from mocap.simulate.scene import write_scene
 from mocap.view.browser import Viewer
 from mocap.view.drawing import Painter
 from mocap.view.files import open_stage
-from mocap.view.stage import Stage
+from mocap.view.stage import ViewerStage
 
 
 def pixels_of(image, person):
@@ -54,7 +54,7 @@ def test_inferred_joints_error_bars_and_truth_have_layers(walk):
     poses = mocap.reconstruct(walk[0])
     poses.inferred[:], poses.points_m[0, 10] = False, np.nan
     poses.inferred[0, 9] = True
-    shapes = Stage("walk", poses, walk[0], truth=walk[1]).people(0)
+    shapes = ViewerStage("walk", poses, walk[0], truth=walk[1]).people(0)
     counts = {layer: len(shape.ends_m) for layer, shape in shapes.items()}
     assert counts == {"bones": 2 * 18 - 2, "inferred": 4, "joints": 33, "error bars": 99, "truth": 36}
     assert np.linalg.norm(np.subtract(*shapes["error bars"].ends_m[0])) == pytest.approx(2 * poses.sigma_m[0, 0])
@@ -115,7 +115,7 @@ def test_the_viewer_scrubs_and_plays_through_an_hour(walk, page):
     short = mocap.reconstruct(walk[0])
     hour = short[np.tile(np.arange(len(short)), 1800)]
     frame = np.repeat(np.arange(108_000), 2)
-    viewer = Viewer(Stage("hour", replace(hour, frame=frame, time_s=frame / 30)), port=0)
+    viewer = Viewer(ViewerStage("hour", replace(hour, frame=frame, time_s=frame / 30)), port=0)
     try:
         assert viewer.server.get_host() == "127.0.0.1"
         page.goto(viewer.url)
@@ -148,9 +148,9 @@ def test_open3d_shows_the_same(folder):
     pytest.importorskip("open3d")
     if not os.environ.get("DISPLAY"):
         pytest.skip("there is no display")
-    from mocap.view.window import Window
+    from mocap.view.window import Open3DWindow
 
-    window = Window(open_stage(folder))
+    window = Open3DWindow(open_stage(folder))
     places = []
     for instant in (0, 59):
         window.show(instant)
