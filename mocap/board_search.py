@@ -128,7 +128,9 @@ def finding_boards(
     total, done = sum(map(len, frames.values())), count(1)
 
     def search(name: str, wanted: list[int]) -> list[_Searched]:
-        detector, source, searched = _detector(board), footage[name], []
+        detector = _detector(board)
+        source = footage[name]
+        searched = []
         for index, image in source.frames(set(wanted)):
             view = detector.find(frames[name][index], image, thorough=not source.is_video)
             searched.append((index, (image.shape[1], image.shape[0]), view))

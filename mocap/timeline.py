@@ -54,7 +54,8 @@ class Sampling:
         after = np.clip(np.searchsorted(clock.times_s, times_s), 1, len(clock.frames) - 1)
         later = times_s - clock.times_s[after - 1] > clock.times_s[after] - times_s
         nearest, other = after - 1 + later, after - later
-        off_s, step_s = times_s - clock.times_s[nearest], clock.times_s[other] - clock.times_s[nearest]
+        off_s = times_s - clock.times_s[nearest]
+        step_s = clock.times_s[other] - clock.times_s[nearest]
         between = (off_s * step_s >= 0) & (np.abs(step_s) < HOLE_PERIODS * period_s)
         share = np.where(between & (np.abs(off_s) > _SAME_INSTANT * period_s), off_s / step_s, 0.0)
         return cls(
@@ -151,7 +152,9 @@ class Timeline:
         periods_s = {name: clocks[name].period_s for name in sorted(clocks, key=lambda name: (name in uneven, name))}
         shortest_s = min(periods_s.values())
         fastest = next(name for name, each in periods_s.items() if each <= shortest_s * (1 + _SAME_RATE))
-        frames, times_s, period_s = clocks[fastest].frames, clocks[fastest].times_s, periods_s[fastest]
+        frames = clocks[fastest].frames
+        times_s = clocks[fastest].times_s
+        period_s = periods_s[fastest]
         begin_s = sorted(clock.times_s[0] for clock in clocks.values())[1]
         end_s = sorted(clock.times_s[-1] for clock in clocks.values())[-2]
         if (end_s - begin_s) / period_s > MAX_FRAMES:

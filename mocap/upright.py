@@ -22,7 +22,7 @@ _AXES = {
 }
 _LYING_M = -0.15, 0.9  # The heights of somebody on the floor or a bed.
 _SAMPLED_POSES = 2000
-_LEAST_POSES = 10
+_LEAST_POSES = 10  # Of people on their feet, to take a direction from them.
 _STRAIGHT = 0.95  # Ankles to shoulders, as a share of shank, thigh and trunk together, of somebody on their feet.
 _SCATTER_DEG = 10.0  # The median angle of people on their feet from their common direction, at most.
 _RESTING = 0.2  # The share of poses that must have a foot on the floor.
@@ -70,7 +70,8 @@ def find_upright(poses: Poses, up: str | None = None) -> Upright:
     agree on the tilt, or they lean by more than people do, in a world whose zero cannot be the floor.
     """
     aligned = Upright(z_up_from_world(poses, up))
-    skeleton, points_m = poses.skeleton, aligned.apply(poses.points_m[spread(len(poses), _SAMPLED_POSES)])
+    skeleton = poses.skeleton
+    points_m = aligned.apply(poses.points_m[spread(len(poses), _SAMPLED_POSES)])
     if up or (body := _body_direction(skeleton, points_m)) is None:
         return aligned
     size, feet_m = _size(skeleton, points_m), feet_of(skeleton, points_m)

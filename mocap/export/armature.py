@@ -55,7 +55,9 @@ def fit_armature(take: PersonTake) -> tuple[list[Bone], np.ndarray]:
 
     root = next(iter(parents))
     frames: dict[str | None, np.ndarray] = {None: np.broadcast_to(np.eye(3)[..., None], (3, 3, len(take)))}
-    places, offsets_m, bones = {root: points[root]}, {root: np.zeros(3)}, []
+    places = {root: points[root]}
+    offsets_m = {root: np.zeros(3)}
+    bones = []
     for name, parent in parents.items():
         children = [child for child, above in parents.items() if above == name]
         if not children:
@@ -74,7 +76,8 @@ def fit_armature(take: PersonTake) -> tuple[list[Bone], np.ndarray]:
             offset_m = np.nan_to_num(row_medians(np.einsum("ijn,in->jn", frame, step_m)))
             if len(children) == 1 and offset_m.any():
                 offset_m *= median(_length(step_m)) / np.linalg.norm(offset_m)
-            offsets_m[child], places[child] = offset_m, places[name] + np.einsum("ijn,j->in", frame, offset_m)
+            offsets_m[child] = offset_m
+            places[child] = places[name] + np.einsum("ijn,j->in", frame, offset_m)
     return bones, points[root]
 
 
@@ -137,9 +140,13 @@ def _world_rotation(
     main = max(children, key=lambda child: np.nan_to_num(median(_length(points[child] - points[name]))))
     if across:
         start, end = f"right_{across}", f"left_{across}"
-        aim, others = points[end] - points[start], [{"Hips": "Chest", "Chest": "Hips"}.get(name, "nose")]
+        aim = points[end] - points[start]
+        others = [{"Hips": "Chest", "Chest": "Hips"}.get(name, "nose")]
     else:
-        start, end, aim, others = name, main, points[main] - place, [child for child in children if child != main]
+        start = name
+        end = main
+        aim = points[main] - place
+        others = [child for child in children if child != main]
     # A joint that the reference body lacks, such as a finger's, rests where it is at first.
     first = np.argmax(np.isfinite(aim[0]))
     rest_aim = _unit(rest[end] - rest[start] if {start, end} <= rest.keys() else above[..., first].T @ aim[:, [first]])

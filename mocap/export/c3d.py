@@ -23,7 +23,7 @@ _SCALE = -1.0  # Negative for floats. Its size is the unit of residuals, in mm.
 _MOST_RESIDUAL = 127  # It must fit the camera mask's 7 bits.
 _MOST_LABELS = 255  # A dimension is one byte. Further labels go into LABELS2, LABELS3 and so on.
 _MOST_LABEL_BYTES = 100  # So that a parameter's length fits 15 bits, and the count of blocks 8.
-_FRAMES_AT_ONCE = 5000
+_FRAMES_AT_ONCE = 5000  # Bounds the memory used.
 
 _Value = int | float | str | Sequence[str] | np.ndarray
 
@@ -51,7 +51,9 @@ def _header(take: PersonTake, data_block: int) -> bytes:
 
 def _groups(take: PersonTake, up: str, data_block: int) -> dict[str, dict[str, _Value]]:
     """Readers demand ANALOG and FORCE_PLATFORM even where there are none."""
-    joints, no_floats, no_integers = take.skeleton.joints, np.zeros(0, "<f4"), np.zeros(0, "<u2")
+    joints = take.skeleton.joints
+    no_floats = np.zeros(0, "<f4")
+    no_integers = np.zeros(0, "<u2")
     point: dict[str, _Value] = {
         "USED": len(joints),
         "FRAMES": len(take),

@@ -19,7 +19,7 @@ _VERTEX = np.dtype(
     ]
 )
 _EDGE = np.dtype([("vertex1", "<i4"), ("vertex2", "<i4")])
-_BLOCK_ROWS = 5000
+_BLOCK_ROWS = 5000  # Poses written at once, to bound the memory used.
 
 
 def write_ply(path: Path, poses: Poses) -> None:

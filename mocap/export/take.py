@@ -78,7 +78,8 @@ class PersonTake:
         nearest = np.where(weight < 0.5, before, after)
         before, after = np.where(in_gap, nearest, before), np.where(in_gap, nearest, after)
         weight[in_gap & (np.abs(positions[nearest] - ticks) > period / 2)] = np.nan
-        points_m, between = poses.points_m[before], np.flatnonzero((after != before) | np.isnan(weight))
+        points_m = poses.points_m[before]
+        between = np.flatnonzero((after != before) | np.isnan(weight))
         points_m[between] += (poses.points_m[after[between]] - points_m[between]) * weight[between, None, None]
         inferred = (poses.inferred[before] | poses.inferred[after]) & np.isfinite(points_m[..., 0])
         filled = np.zeros_like(inferred)
@@ -102,7 +103,9 @@ class PersonTake:
 
     def with_gaps_filled(self, max_gap_s: float = MAX_GAP_S) -> "PersonTake":
         """By linear interpolation, and the nearest position at the ends. A longer gap stays as it is, all of it."""
-        points_m, missing, filled = self.points_m.copy(), self.missing, self.filled.copy()
+        points_m = self.points_m.copy()
+        missing = self.missing
+        filled = self.filled.copy()
         for joint in np.flatnonzero(missing.any(0) & ~missing.all(0)):
             gaps, known = np.flatnonzero(missing[:, joint]), np.flatnonzero(~missing[:, joint])
             lengths = np.diff(runs(missing[:, joint]))[:, 0]

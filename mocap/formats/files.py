@@ -27,7 +27,7 @@ T = TypeVar("T")
 READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 MAX_BYTES = 4 << 30
 _MAX_SETTINGS_BYTES = 16 << 20
-_SAMPLED_BYTES = 1 << 18
+_SAMPLED_BYTES = 1 << 18  # Hashed at each sampled place of a large file.
 _OUT_OF_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 

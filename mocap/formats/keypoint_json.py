@@ -20,7 +20,7 @@ Record: TypeAlias = tuple[int, bytes | msgspec.Raw]  # A frame number, and one p
 
 Rows: TypeAlias = list[tuple[float, float, float]]  # One person's u, v and score.
 
-_BATCH = 1000
+_BATCH = 1000  # People parsed in one call.
 _END = b",7e300,"  # A sentinel after each person, from which the arrays' lengths are recovered.
 _END_VALUE = 7e300
 _NULL = b"1e300"  # Infinite as float32, and so missing.
@@ -42,7 +42,9 @@ class Poses2D(NamedTuple):
 
 def number_blocks(records: Iterable[Record]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Blocks of frame numbers (person,) and their numbers (person, 3 * joint)."""
-    records, parser, width = iter(records), simdjson.Parser(), 0
+    records = iter(records)
+    parser = simdjson.Parser()
+    width = 0
     while batch := list(islice(records, _BATCH)):
         frames, arrays = zip(*batch, strict=True)
         try:

@@ -14,7 +14,7 @@ from mocap.formats.frame_names import name_frames
 from mocap.formats.keypoint_json import Poses2D, Record, Rows, gather_triples
 
 _ABSENT = msgspec.Raw()
-_READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 16  # Most files of one frame fit into one read.
 _MAX_FRAME_BYTES = 16 << 20
 
 

@@ -13,7 +13,7 @@ from mocap.skeleton import joint_name
 
 HEADER = "frame,time_s,person,joint,x_m,y_m,z_m,sigma_m,views,source"
 
-_DECIMALS = 6
+_DECIMALS = 6  # Micrometres and microseconds.
 _SOURCES = np.array(["measured", "inferred"], object)
 
 

@@ -50,7 +50,9 @@ def read_poses_h5(path: Path) -> Poses:
         check_version(int(file.attrs["version"]), VERSION)
         skeleton = msgspec.json.decode(file.attrs["skeleton"], type=Skeleton)
         provenance = msgspec.convert(json.loads(file.attrs["provenance"]), dict)
-        empty, rows, fields = Poses.empty(skeleton), len(checked_dataset(file, "frame", NUMBERS, None)), {}
+        empty = Poses.empty(skeleton)
+        rows = len(checked_dataset(file, "frame", NUMBERS, None))
+        fields = {}
         for name in ROW_FIELDS:
             like = getattr(empty, name)
             fields[name] = checked_dataset(file, name, NUMBERS, rows, *like.shape[1:]).astype(like.dtype)[()]

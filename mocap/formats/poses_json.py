@@ -15,7 +15,7 @@ from mocap.skeleton import Skeleton
 FORMAT = "mocap.poses3d"
 VERSION = 1
 
-_DECIMALS = 6
+_DECIMALS = 6  # Micrometres and microseconds.
 _Number = float | None
 
 

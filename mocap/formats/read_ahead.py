@@ -21,7 +21,7 @@ from mocap.formats.keypoint_json import Poses2D
 from mocap.formats.poses2d import read_poses2d
 
 _MAX_WORKERS = 4  # Each holds a whole file in memory.
-_MAX_PATHS = 128
+_MAX_PATHS = 128  # Each keeps temporary files open.
 
 
 @contextmanager

@@ -62,7 +62,8 @@ def find_calibration(folder: Path) -> Path:
     """The scene's own, else that of the environment it lies in."""
     if not (folder / CALIBRATION_NAME).is_file():
         folder = source_of(folder) or folder
-    own, shared = folder / CALIBRATION_NAME, Path(os.path.normpath(folder / ".." / CALIBRATION_NAME))
+    own = folder / CALIBRATION_NAME
+    shared = Path(os.path.normpath(folder / ".." / CALIBRATION_NAME))
     found = own if own.is_file() else find_panoptic_calibration(folder) or shared
     if not found.is_file():
         raise InputError(

@@ -12,7 +12,7 @@ from mocap.errors import InputError
 from mocap.formats.hdf5_reading import NUMBERS, TEXT, checked_dataset, open_hdf5
 from mocap.formats.keypoint_json import Poses2D
 
-_BLOCK_KEYPOINTS = 1_000_000
+_BLOCK_KEYPOINTS = 1_000_000  # Read at once, to bound the memory used.
 _MAX_KEYPOINTS = 2_000_000_000
 _STORED_AXES = ["track", "xy", "node", "frame"]  # SLEAP's own order, transposed for MATLAB.
 

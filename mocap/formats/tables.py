@@ -21,8 +21,8 @@ import simdjson
 from mocap.errors import InputError
 from mocap.units import METRES_PER_UNIT
 
-_TITLE_ROWS = 50
-_BLOCK_CELLS = 100_000
+_TITLE_ROWS = 50  # Searched for the header.
+_BLOCK_CELLS = 100_000  # Handled at once, to bound the memory used.
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 
 
@@ -93,7 +93,10 @@ class Table:
     """The rows under a header."""
 
     def __init__(self, file: TextIO, separator: str, header: list[str], header_line: int) -> None:
-        self.header, self.header_line, self.separator, self._file = header, header_line, separator, file
+        self.header = header
+        self.header_line = header_line
+        self.separator = separator
+        self._file = file
         self._read_on(file, header_line)
 
     def _read_on(self, lines: Iterable[str], lines_before: int) -> None:
@@ -129,7 +132,9 @@ class Table:
 
     def _split_plain(self, lines: list[str]) -> list[list[str]] | None:
         """The columns, or None if the lines have quotes, spaces, comments, empty rows or another width."""
-        mark, width, text = self.separator, len(self.header), "\n" + "".join(lines).replace("\r\n", "\n")
+        mark = self.separator
+        width = len(self.header)
+        text = "\n" + "".join(lines).replace("\r\n", "\n")
         untidy = any(each in text for each in ('"', " ", "\r", "\n" + mark))
         if untidy or set(map(str.count, lines, repeat(mark))) != {width - 1}:
             return None

@@ -76,7 +76,9 @@ def is_cut_off(container: Any, stamps: Stamps, packets: int, end_s: float) -> bo
 
 def _first_frames(container: Any, most: int) -> tuple[list[Any], list[Any]]:
     """The packets that were read, and their frames: one, unless it takes more to tell what the stamps are."""
-    stream, packets, frames = container.streams.video[0], [], []
+    stream = container.streams.video[0]
+    packets = []
+    frames = []
     for packet in container.demux(stream):
         packets.append(packet)
         frames += packet.decode()

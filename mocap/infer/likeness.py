@@ -10,7 +10,7 @@ from mocap.arrays import row_medians
 from mocap.skeleton import Skeleton
 
 _LEAST_PAIRS = 10  # Those of five joints, such as a head's.
-_LEAST_LINKS = 3
+_LEAST_LINKS = 3  # Bones that must be seen to compare their lengths.
 _OFTEN = 0.1  # Of the commonest pair's detections. Rarer pairs are false positives.
 _LENGTH_SLACK_M = 0.1  # Added to lengths, so that a detector's error does not count on the short ones of a face.
 _UNFORESHORTENED = 0.75  # The quantile of a pose's links that gives its scale. Most are foreshortened somewhat.

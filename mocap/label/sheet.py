@@ -62,7 +62,9 @@ class LabelSession:
     """Edits use optimistic concurrency: each applies to the current file, if that has the value its page showed."""
 
     def __init__(self, folder: Path, path: Path, intrinsics: Path | None = None) -> None:
-        self.path, self._lock, self._backed_up = path, threading.Lock(), False
+        self.path = path
+        self._lock = threading.Lock()
+        self._backed_up = False
         self.file_id = _digest(os.fsencode(os.path.realpath(path)))
         source = intrinsics or folder / INTRINSICS_NAME
         self._lenses: dict[str, KnownLens] = read_lenses(source) if intrinsics or source.is_file() else {}

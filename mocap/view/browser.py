@@ -92,7 +92,9 @@ class Viewer(_StageServer):
 
     def __init__(self, stage: ViewerStage, host: str = "127.0.0.1", port: int = 8080, instant: int = 0) -> None:
         super().__init__(stage, host, port)
-        gui, self._stopped, self.instant = self.server.gui, threading.Event(), instant
+        gui = self.server.gui
+        self._stopped = threading.Event()
+        self.instant = instant
         self._pictures: dict[int, Any] = {}
         self.url = f"http://{host}:{self.server.get_port()}"
         self._caption = gui.add_text("Showing", "", disabled=True)
@@ -141,7 +143,9 @@ class Viewer(_StageServer):
 
     def _show_videos(self) -> None:
         """Videos are decoded apart, so that the skeletons never wait for them."""
-        stage, painter, shown = self.stage, Painter(self.stage), None
+        stage = self.stage
+        painter = Painter(self.stage)
+        shown = None
         while not self._stopped.wait(1 / _MOST_FPS):
             instant, chosen, hidden = self.instant, self._chosen.value, self.hidden
             if shown == (instant, chosen, hidden):
@@ -170,4 +174,6 @@ class Viewer(_StageServer):
                 name, image, width_m, height_m, format="jpeg", cast_shadow=False, receive_shadow=False
             )
         picture = self._pictures[index]
-        picture.image, picture.wxyz, picture.position = image, quaternion, corners_m.mean(0)
+        picture.image = image
+        picture.wxyz = quaternion
+        picture.position = corners_m.mean(0)

@@ -18,7 +18,9 @@ _STEP_BY_KEY = {32: 0, 262: 1, 263: -1}  # GLFW's codes for space, right and lef
 class Open3DWindow:
     def __init__(self, stage: ViewerStage) -> None:
         self._open3d = need("open3d", "open3d")
-        self.stage, self.instant, self.playing = stage, 0, True
+        self.stage = stage
+        self.instant = 0
+        self.playing = True
         self.visualizer = self._open3d.visualization.VisualizerWithKeyCallback()
         if not self.visualizer.create_window("mocap", 1280, 800):
             raise InputError("Open3D cannot open a window here. Leave out --open3d to view in a browser.")
@@ -42,7 +44,9 @@ class Open3DWindow:
         return pressed
 
     def show(self, instant: int) -> None:
-        self.instant, geometry, vectors = instant, self._open3d.geometry, self._open3d.utility
+        self.instant = instant
+        geometry = self._open3d.geometry
+        vectors = self._open3d.utility
         for layer, (ends_m, colours, _) in (self.stage.room(instant) | self.stage.people(instant)).items():
             dots = ends_m.shape[1] == 1
             if not len(ends_m):  # Open3D complains of empty geometry.

@@ -28,7 +28,7 @@ def test_another_resolution_is_named_and_its_remedy_works(folder, walk, cameras,
 
 def test_keypoints_outside_the_image_are_refused_only_if_the_camera_disagrees(folder, walk):
     path = folder / "calibration.toml"
-    path.write_text(path.read_text().replace("960,", "450,", 1))
+    path.write_text(path.read_text().replace("[1280, 960]", "[1280, 450]", 1))
     assert score(mocap.load_scene(folder), walk[1]).recall > 0.98
     write_scene(folder, edited(walk[0], scaled(4.1), ["cam02"]))
     with pytest.raises(InputError, match=r"camera cam02 disagrees.*outside"):
