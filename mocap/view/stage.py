@@ -124,8 +124,9 @@ class ViewerStage:
         now = self.poses[self.poses.in_frame(self.frames[instant])]
         width_m = 0.012 * self.bounds[2]
         colours = colours_of(now.person)[:, None]
-        ends_m = now.points_m[:, now.skeleton.bone_pairs]
-        inferred = now.inferred[:, now.skeleton.bone_pairs].any(-1)[..., None, None]
+        bones = now.skeleton.bone_pairs
+        ends_m = now.points_m[:, bones]
+        inferred = (now.inferred[:, bones[:, 0]] | now.inferred[:, bones[:, 1]])[..., None, None]
         pale = np.where(now.inferred[..., None], 255 - (255 - colours) // 3, colours)
         both_ways = self.axes[:, None] * [[-1], [1]]
         bars_m = now.points_m[:, :, None, None] + now.sigma_m[..., None, None, None] * both_ways
