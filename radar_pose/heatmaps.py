@@ -68,7 +68,7 @@ def write_heatmaps(
 
 def _require_replaceable(path: Path) -> None:
     if path.is_file() and path.stat().st_size:
-        with suppress(OSError, InputError), open_hdf5(path) as file:
+        with suppress(OSError, InputError), open_hdf5(path, "") as file:
             if file.attrs.get("format") == FORMAT:
                 return
         raise InputError(f"{path}: is there already, and holds no heatmaps. Choose another --output.")
