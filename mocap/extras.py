@@ -11,4 +11,4 @@ def need(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError(f'this needs {module} ({error}). Install it with: pip install "mocap[{extra}]"') from None
+        raise InputError(f'this needs {module} ({error}). In mocap\'s clone, run: pip install ".[{extra}]"') from None

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mocap.extras import need
+
 if TYPE_CHECKING:
     from mocap.capture.take import Source
 
@@ -16,6 +18,8 @@ LOOPBACK, STORE = "127.0.0.1", Path("recordings")
 
 
 def run_node(name: str, open_source: "Callable[[], Source]", host: str, port: int, store: Path) -> None:
+    need("aiohttp", "record")
+    need("filelock", "record")
     from mocap.capture.node import Node, check_name
     from mocap.capture.protocol import token
     from mocap.capture.server import serve

@@ -13,6 +13,7 @@ from mocap.cli import nodes
 from mocap.cli.options import JsonOption, listed, parse_size
 from mocap.cli.terminal import complain, print_json, print_remarks, print_table, say
 from mocap.errors import InputError
+from mocap.extras import need
 
 if TYPE_CHECKING:
     from mocap.capture.collect import Follower
@@ -65,6 +66,7 @@ def record(
     """Record from all nodes at once, and collect their files. The same command again finishes a broken collection."""
     import msgspec
 
+    need("aiohttp", "record")
     from mocap.capture.journal import Purpose
     from mocap.capture.record import record
 

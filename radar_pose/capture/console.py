@@ -4,6 +4,7 @@ import time
 from typing import Protocol
 
 from mocap import InputError
+from mocap.kit import need
 from radar_pose.formats.ti_cfg import command_words
 
 _BAUD = 115_200
@@ -39,7 +40,7 @@ class Console:
 
     def _say(self, *lines: str) -> None:
         """The demo echoes each line, and ends its answer with Done, with Error and a number, or by not knowing it."""
-        import serial
+        serial = need("serial", "record")
 
         try:
             with serial.Serial(self._device, _BAUD, timeout=0.1, write_timeout=_ANSWER_S) as port:

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from mocap import InputError
+from mocap.kit import need
 from radar_pose.formats import packets
 from radar_pose.formats.lanes import frame_bytes, from_words, to_words
 from radar_pose.formats.misfit.check import HEAD_WORDS, check_words
@@ -148,7 +149,7 @@ def write_packets(file: BinaryIO, blocks: Iterable[Frames], radar: Radar) -> Non
 
 def write_pcap(file: BinaryIO, blocks: Iterable[Frames], radar: Radar) -> None:
     """As bare IP packets between loopback addresses, without checksums."""
-    import dpkt
+    dpkt = need("dpkt", "radar")
 
     writer, loopback = dpkt.pcap.Writer(file, linktype=101), bytes([127, 0, 0, 1])
     for fields, payload, time_s in as_packets(blocks, radar):

@@ -13,6 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from mocap import InputError
+from mocap.kit import need
 
 DATA_PORT = 4098
 PAYLOAD_BYTES = 1456
@@ -93,7 +94,7 @@ class _PcapFile(io.BufferedReader):
 
 def read_pcap(paths: Iterable[Path]) -> Iterator[Packet]:
     """The UDP packets to the data port, from pcap or pcapng. A file that is cut off gives those before the cut."""
-    import dpkt
+    dpkt = need("dpkt", "radar")
 
     port, ends = DATA_PORT.to_bytes(2), b""
     for path in paths:

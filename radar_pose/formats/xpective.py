@@ -14,9 +14,9 @@ from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
-import pybase64
 
 from mocap import InputError
+from mocap.kit import need
 from mocap.kit.files import decode_json
 from radar_pose.formats.cubes import Array, Cubes, squeezed
 from radar_pose.frames import Frames
@@ -138,7 +138,7 @@ def _array(path: Path, encoded: _Encoded) -> Array:
             file.seek(begin + 4 * group)
             text = file.read(min(-(-end * row_bytes // 3) * 4, needed) - 4 * group)
         try:
-            data = pybase64.b64decode(text, validate=True)[skipped:]
+            data = need("pybase64", "radar").b64decode(text, validate=True)[skipped:]
             return np.frombuffer(data, dtype, (end - first) * math.prod(shape[1:])).reshape(-1, *shape[1:])
         except ValueError:
             raise InputError(f"the array at byte {begin:,} is not base64. Copy the file again.") from None
@@ -154,7 +154,7 @@ def write_xpective(file: BinaryIO, blocks: Iterable[Frames], radar: Radar) -> No
     separator, tail = b"[", json.dumps({"dtype": "complex64", "shape": radar.shape})[1:].encode()
     for block in blocks:
         for frame, cube in zip(block.frame, block.samples, strict=True):
-            text = pybase64.b64encode(cube.tobytes())
+            text = need("pybase64", "radar").b64encode(cube.tobytes())
             file.write(b'%s{"frame": %d, "cube": {"__ndarray__": "%s", %s}' % (separator, frame, text, tail))
             separator = b",\n"
     file.write(b"]\n")

@@ -159,7 +159,7 @@ def test_refusals(run, monkeypatch):
         Path(f"models/{name}.tflite").write_text("nonsense")
     assert "pose_detection.tflite: cannot be loaded" in run("detect", "s", "--model", "models", code=1).err
     monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
-    assert "mocap[detect]" in run("detect", "s", "--model", "models", code=1).err
+    assert ".[detect]" in run("detect", "s", "--model", "models", code=1).err
 
 
 def test_a_stamp_of_the_first_release_still_tells_whose_the_poses_are(run, model):

@@ -18,7 +18,7 @@ fi
 apt-get install -y chrony python3-picamera2 python3-venv
 python3 -m venv --system-site-packages /opt/mocap
 # Debian's simplejpeg, which picamera2 imports, is built for Debian's NumPy, and mocap may bring a newer one.
-/opt/mocap/bin/pip install --upgrade "$here/../.." simplejpeg
+/opt/mocap/bin/pip install --upgrade "$here/../..[record]" simplejpeg
 id mocap >/dev/null 2>&1 || useradd --system --home-dir /var/lib/mocap mocap
 
 sed "s/^server [^ ]*/server $2/" "$here/chrony-client.conf" | install --backup=numbered -m 644 /dev/stdin /etc/chrony/chrony.conf
