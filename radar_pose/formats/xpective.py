@@ -137,8 +137,9 @@ def _array(path: Path, encoded: _Encoded) -> Array:
         with path.open("rb") as file:
             file.seek(begin + 4 * group)
             text = file.read(min(-(-end * row_bytes // 3) * 4, needed) - 4 * group)
+        pybase64 = need("pybase64", "radar")
         try:
-            data = need("pybase64", "radar").b64decode(text, validate=True)[skipped:]
+            data = pybase64.b64decode(text, validate=True)[skipped:]
             return np.frombuffer(data, dtype, (end - first) * math.prod(shape[1:])).reshape(-1, *shape[1:])
         except ValueError:
             raise InputError(f"the array at byte {begin:,} is not base64. Copy the file again.") from None

@@ -4,9 +4,7 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
-import bvhio
 import c3d
-import ezc3d
 import numpy as np
 import pytest
 from plyfile import PlyData
@@ -16,6 +14,9 @@ import mocap
 from mocap.rotations import matrix_from_rodrigues
 from mocap.simulate.motion import striking_person, walking_people
 from tests.helpers import assert_same_poses, simulated
+
+bvhio = pytest.importorskip("bvhio", reason="it has no wheel for this platform")
+ezc3d = pytest.importorskip("ezc3d", reason="it has no wheel for this platform")
 
 WRIST = 9
 

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-import bvhio
 import numpy as np
 import pytest
 
 import mocap
 from mocap.simulate.motion import walking_people
 from tests.export.test_export import WRIST, read_bvh, read_c3d, read_trc
+
+bvhio = pytest.importorskip("bvhio", reason="it has no wheel for this platform")
 
 COCO = mocap.load_skeleton("coco17")
 
