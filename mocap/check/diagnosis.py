@@ -44,8 +44,11 @@ def check_scene(
         best = _Diagnosis(scene, known, timed, tick, doubting=False)
         # Offsets can be chance fits to cameras that are wrong in space, and the few that were trusted can be at fault.
         for doubting in [False] * (timed != known) + [True] * (len(scene.rig) > 2):
+            if best.refusal:
+                break
             if 2 * best.unsolved >= len(scene.rig) if doubting else best.unsolved:
-                best = min(best, _Diagnosis(scene, known, known, tick, doubting), key=lambda each: each.rank)
+                other = _Diagnosis(scene, known, known, tick, doubting)
+                best = other if other.refusal or other.rank < best.rank else best
         return best.checkup()
 
 
@@ -284,7 +287,7 @@ class _Diagnosis:
             return f"The cameras are out of sync: {poor}, by offsets that are not certain. State them in scene.toml."
         return (
             f"{_MISFIT}: {poor}, so no sound majority can repair them. "
-            f"If images were cropped, state the crops in scene.toml. {CALIBRATE_AGAIN}"
+            f"See that each file bears its camera's name, and state any crops in scene.toml. {CALIBRATE_AGAIN}"
         )
 
     def _with_the_pairs_turn(self, findings: list[Finding]) -> tuple[list[Finding], str | None]:

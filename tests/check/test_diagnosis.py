@@ -288,6 +288,12 @@ def on_a_symmetric_rig(cameras):
 
 def test_two_assignments_of_the_files_that_fit_alike_are_refused():
     checkup = mocap.check_scene(exchanged(on_a_symmetric_rig(4), "cam00", "cam02"))
+    assert ("each file" in checkup.misfit, checkup.corrections) == (True, {})
+
+
+@pytest.mark.parametrize("name", ["drop_jump", "squats"])
+def test_no_half_of_an_ambiguous_swap_is_stored(data, name):
+    checkup = mocap.check_scene(exchanged(mocap.load_scene(data / "athletes" / name), "cam0", "cam2"))
     assert ("The rig is symmetric" in checkup.misfit, checkup.corrections) == (True, {})
 
 

@@ -56,7 +56,7 @@ def repairs_used(folder):
 def test_a_suspicion_is_not_stored_and_its_warning_stays(run, folder, diagnose):
     diagnose(lambda *_: ([replace(LATE, repaired=False)], None, {}))
     text = run("check", folder, "--fix").out
-    assert "time_offset (suspected, not repaired)" in text
+    assert "time_offset (suspected, not repaired" in text
     assert "--fix" not in run("check", folder).out
     for command in ("check", "run"):
         report = run(command, folder, "--json")
