@@ -42,8 +42,9 @@ def check_words(words: np.ndarray, radar: Radar, size: int | None = None) -> lis
         if chirps > _LONGEST_RIVAL_LOOP:
             return [f"its chirps may be in another order. {why}"]
         refuse(why)
-    if not size or size % each:  # Whole frames bear the settings out, against this weaker test.
-        refuse(other_period(words, radar))
+    # A lone moving echo can look like this too, so it is only a doubt, and none in a file of whole frames.
+    if (not size or size % each) and (doubt := other_period(words, radar)):
+        return [f"the settings may be wrong. {doubt}"]
     if not too_alike(echoes, radar):
         return []
     return [
