@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from mocap.recording import Scene as Scene
     from mocap.scene import load_scene as load_scene
     from mocap.skeleton import Skeleton as Skeleton
+    from mocap.triangulate.online.tracker import Tracker as Tracker
     from mocap.triangulate.points import triangulate_points as triangulate_points
-    from mocap.triangulate.tracker import Tracker as Tracker
 
 # Names are imported on first use, so that `mocap --help` does not wait for NumPy and Numba.
 _HOMES = {
@@ -55,7 +55,7 @@ _HOMES = {
     "Rig": "camera",
     "Scene": "recording",
     "Skeleton": "skeleton",
-    "Tracker": "triangulate.tracker",
+    "Tracker": "triangulate.online.tracker",
     "load_poses": "formats.poses3d",
     "load_rig": "formats.calibration",
     "load_scene": "scene",

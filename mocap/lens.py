@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mocap.compiled.jit import inline, kernel, routine
-from mocap.compiled.lanes import WIDTH, Lanes, any_of, cos, load, padded, sin, sqrt, store, where
+from mocap.compiled.simd import WIDTH, Lanes, any_of, cos, load, padded, sin, sqrt, store, where
 from mocap.compiled.vectors import Vector, as_vector, dot, store_vector
 from mocap.errors import InputError
 

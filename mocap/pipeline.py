@@ -21,9 +21,9 @@ from mocap.poses import Poses
 from mocap.progress import Progress, unreported
 from mocap.recording import Scene
 from mocap.summary import Report, Summary, Tally
+from mocap.triangulate.online.state import MAX_TRACKS
+from mocap.triangulate.online.tracker import Followed, Found, follow
 from mocap.triangulate.refine.windows import Refiner
-from mocap.triangulate.state import MAX_TRACKS
-from mocap.triangulate.tracker import Followed, Found, follow
 
 
 class Reconstruction:

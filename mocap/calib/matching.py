@@ -7,15 +7,15 @@ import numpy as np
 
 from mocap.arrays import run_starts, spread
 from mocap.camera import Camera
-from mocap.compiled.lanes import padded
+from mocap.compiled.simd import padded
 from mocap.detections import CONFIDENT
 from mocap.recording import Scene
 from mocap.timeline import HOLE_PERIODS
 from mocap.triangulate.closeness import find_closest
 from mocap.triangulate.continuity import MotionClock
+from mocap.triangulate.online.state import least_joints
+from mocap.triangulate.online.tracker import follow
 from mocap.triangulate.refine.windows import Refiner
-from mocap.triangulate.state import least_joints
-from mocap.triangulate.tracker import follow
 
 GATE_M = 0.06
 MATCHED = 0.3  # The closeness from which a detection is taken to show a person.

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mocap.compiled.jit import inline
-from mocap.compiled.lanes import Lanes, Mask, load, store, where
+from mocap.compiled.simd import Lanes, Mask, load, store, where
 
 Vector: TypeAlias = tuple[Any, Any, Any]
 Symmetric: TypeAlias = tuple[Any, Any, Any, Any, Any, Any]  # xx, yy, zz, xy, xz, yz

@@ -13,7 +13,7 @@ from mocap.infer.extrinsics import blame_extrinsics, require_convention
 from mocap.infer.image_size import remedy
 from mocap.recording import Scene
 from mocap.summary import Summary, Tally
-from mocap.triangulate.tracker import follow
+from mocap.triangulate.online.tracker import follow
 
 _MANY_OUTSIDE = 0.1
 _LONG_SIDES_PX = (640, 800, 854, 960, 1024, 1280, 1440, 1640, 1920, 2560, 3840)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mocap.compiled.jit import kernel
-from mocap.compiled.lanes import WIDTH, splat, total, where
+from mocap.compiled.simd import WIDTH, splat, total, where
 from mocap.compiled.vectors import as_vector, load_vector
 from mocap.triangulate.rays import closest_approach, towards_ray
 

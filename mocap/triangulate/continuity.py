@@ -15,7 +15,7 @@ from mocap.compiled.jit import inline, kernel, routine
 from mocap.detections import Chunk
 from mocap.recording import Scene
 from mocap.skeleton import Skeleton
-from mocap.triangulate.state import least_joints
+from mocap.triangulate.online.state import least_joints
 
 UNRELATED_S = 0.3  # Frames further apart say little of each other: limbs swing to and fro in twice this.
 _BETWEEN_STILLS_S = 4.0  # Longer than the tracker remembers anybody.

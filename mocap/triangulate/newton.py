@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import Lanes, any_of, load, splat, where
+from mocap.compiled.simd import Lanes, any_of, load, splat, where
 from mocap.compiled.vectors import (
     Symmetric,
     Vector,

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from mocap.camera import Rig
 from mocap.compiled.jit import kernel
-from mocap.compiled.lanes import WIDTH, splat, store, where
+from mocap.compiled.simd import WIDTH, splat, store, where
 from mocap.compiled.vectors import store_vector
 from mocap.cores import cores
 from mocap.errors import InputError

@@ -8,7 +8,7 @@ import numpy as np
 
 from mocap.camera import Rig
 from mocap.compiled.jit import inline
-from mocap.compiled.lanes import Lanes, where
+from mocap.compiled.simd import Lanes, where
 from mocap.compiled.vectors import Vector, dot, minus, plus_scaled
 from mocap.detections import Chunk
 

@@ -10,7 +10,7 @@ from mocap.simulate.detector import FLAWLESS
 from mocap.simulate.motion import among_bystanders
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene
-from mocap.triangulate.state import MAX_TRACKS
+from mocap.triangulate.online.state import MAX_TRACKS
 from tests.helpers import UNBIASED
 from tests.triangulate.scenes import COCO, poses_of, walker
 

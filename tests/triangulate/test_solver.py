@@ -4,9 +4,9 @@ import numba
 import numpy as np
 import pytest
 
-from mocap.compiled.lanes import splat, total
+from mocap.compiled.simd import splat, total
 from mocap.triangulate.refine import state
-from mocap.triangulate.refine.motion import add_motion
+from mocap.triangulate.refine.motion_prior import add_motion
 from mocap.triangulate.refine.solver import descend, eliminate, substitute
 from mocap.triangulate.refine.state import MARGIN, Bones, Span, Work
 from mocap.triangulate.refine.terms import add_bones, add_rays

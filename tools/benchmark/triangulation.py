@@ -17,8 +17,8 @@ from mocap.simulate.detector import DetectorFaults
 from mocap.simulate.motion import striking_person, walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene
+from mocap.triangulate.online.tracker import follow
 from mocap.triangulate.refine.windows import Refiner
-from mocap.triangulate.tracker import follow
 from tools.benchmark import inputs
 from tools.benchmark.measure import Row, command, goal, ratio, seconds
 from tools.benchmark.peers import Peers, Pose2SimRun

@@ -9,11 +9,11 @@ from mocap.arrays import median, row_medians, run_starts
 from mocap.recording import Scene
 from mocap.timeline import HOLE_PERIODS
 from mocap.triangulate.continuity import UNRELATED_S
-from mocap.triangulate.evidence import LONGEST_STEP_S
-from mocap.triangulate.refine.build import Build
+from mocap.triangulate.online.evidence import LONGEST_STEP_S
+from mocap.triangulate.refine.bone_lengths import Build
+from mocap.triangulate.refine.history import Sightings, TrackSums
 from mocap.triangulate.refine.hypotheses import CONTEXT_S, select
-from mocap.triangulate.refine.people import People, Sighting
-from mocap.triangulate.refine.sightings import Sightings, TrackSums
+from mocap.triangulate.refine.reidentify import People, Sighting
 
 _MOST_CONTEXT = 1000  # Frames.
 _FLICKER_S = 0.2  # A track that pauses for less, and keeps its size, goes on without a test.

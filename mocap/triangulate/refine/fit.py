@@ -3,20 +3,20 @@
 import numpy as np
 
 from mocap.compiled.jit import kernel
-from mocap.compiled.lanes import splat, total
-from mocap.triangulate.noise import Noise
-from mocap.triangulate.refine.error_bars import assess
-from mocap.triangulate.refine.motion import add_motion, find_sure_motion, weigh_motion
+from mocap.compiled.simd import splat, total
+from mocap.triangulate.online.noise import Noise
+from mocap.triangulate.refine.initialise import cast_span, guess, noise_shares
+from mocap.triangulate.refine.motion_prior import add_motion, find_sure_motion, weigh_motion
 from mocap.triangulate.refine.plausibility import drop_impossible
 from mocap.triangulate.refine.side_candidates import Sides
 from mocap.triangulate.refine.sides import resolve_sides
 from mocap.triangulate.refine.solver import descend, eliminate, substitute
 from mocap.triangulate.refine.spectrum import Spectrum, find_agreed_motion
 from mocap.triangulate.refine.spikes import remove_spikes
-from mocap.triangulate.refine.start import cast_span, guess, noise_shares
 from mocap.triangulate.refine.state import MARGIN, Bones, Span, Work
 from mocap.triangulate.refine.terms import add_bones, add_rays
 from mocap.triangulate.refine.topology import Topology
+from mocap.triangulate.refine.uncertainty import assess
 
 _LIVELIEST_FPS = 30.0  # Motion is judged from frames this far apart, whatever the rate,
 _FIRST_STRIDES = 3  # and at first from further apart, while the noise is still in it.

@@ -10,9 +10,9 @@ from mocap.anatomy import rest_pose_m
 from mocap.arrays import distinct, row_medians
 from mocap.recording import Scene
 from mocap.skeleton import Skeleton
-from mocap.triangulate.associate import UNCONTESTED_VIEWS
-from mocap.triangulate.evidence import PER_SECOND, SURE, size_penalty
-from mocap.triangulate.refine.sightings import Sightings, TrackSums
+from mocap.triangulate.online.associate import UNCONTESTED_VIEWS
+from mocap.triangulate.online.evidence import PER_SECOND, SURE, size_penalty
+from mocap.triangulate.refine.history import Sightings, TrackSums
 
 CONTEXT_S = 2.5  # A pairing must hold for this long before and after a frame,
 _NEARBY_S = 0.7  # and for this long on its own.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, Lanes, Mask, aligned, any_of, least, load, padded, splat, store, where
+from mocap.compiled.simd import WIDTH, Lanes, Mask, aligned, any_of, least, load, padded, splat, store, where
 from mocap.compiled.vectors import (
     Vector,
     as_vector,

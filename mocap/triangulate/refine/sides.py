@@ -8,7 +8,7 @@ jumps outweigh all views for about three seconds; a longer swap in most views st
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, store, where
+from mocap.compiled.simd import WIDTH, store, where
 from mocap.compiled.vectors import as_vector, dot, load_vector, minus, times
 from mocap.triangulate.refine.side_candidates import (
     AFTER,

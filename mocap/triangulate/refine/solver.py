@@ -7,7 +7,7 @@ preconditioner, and a few iterations bring in the bones.
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, Lanes, load, splat, total
+from mocap.compiled.simd import WIDTH, Lanes, load, splat, total
 from mocap.compiled.vectors import (
     Vector,
     add_at,

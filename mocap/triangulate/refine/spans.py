@@ -8,7 +8,7 @@ import numpy as np
 from mocap.arrays import median
 from mocap.recording import Scene
 from mocap.triangulate.continuity import UNRELATED_S
-from mocap.triangulate.refine.sightings import Sightings
+from mocap.triangulate.refine.history import Sightings
 from mocap.triangulate.refine.state import GAP_S, MARGIN, Span
 
 

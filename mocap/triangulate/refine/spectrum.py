@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, Lanes, aligned, any_of, least, load, most, splat, sqrt, store, total, where
+from mocap.compiled.simd import WIDTH, Lanes, aligned, any_of, least, load, most, splat, sqrt, store, total, where
 from mocap.compiled.vectors import (
     Symmetric,
     Vector,

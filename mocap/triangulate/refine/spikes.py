@@ -3,7 +3,7 @@
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, Lanes, least, load, most, splat, store, where
+from mocap.compiled.simd import WIDTH, Lanes, least, load, most, splat, store, where
 from mocap.compiled.vectors import as_vector, choose, dot, load_vector, minus, store_vector
 from mocap.triangulate.newton import penalty
 from mocap.triangulate.rays import VARIANCE, towards_ray

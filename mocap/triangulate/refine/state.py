@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.compiled.lanes import aligned, padded
+from mocap.compiled.simd import aligned, padded
 
 MARGIN = 2
 BONE_TAIL = 6.0  # Degrees of freedom of the Student-t loss on a bone's length.

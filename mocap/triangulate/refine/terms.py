@@ -3,7 +3,7 @@
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, load, store
+from mocap.compiled.simd import WIDTH, load, store
 from mocap.compiled.vectors import (
     Vector,
     add_at,

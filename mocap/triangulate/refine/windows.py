@@ -13,18 +13,18 @@ from mocap.poses import Poses
 from mocap.recording import Scene
 from mocap.triangulate.bias import with_detector_bias
 from mocap.triangulate.continuity import MotionClock
-from mocap.triangulate.noise import Noise
+from mocap.triangulate.online.noise import Noise
+from mocap.triangulate.online.tracker import Followed
 from mocap.triangulate.refine.association import Associator
-from mocap.triangulate.refine.build import Build
+from mocap.triangulate.refine.bone_lengths import Build
 from mocap.triangulate.refine.fit import fit_span
+from mocap.triangulate.refine.history import Sightings
 from mocap.triangulate.refine.plausibility import drop_vague
 from mocap.triangulate.refine.side_candidates import Sides
-from mocap.triangulate.refine.sightings import Sightings
 from mocap.triangulate.refine.spans import make_span, stretches
 from mocap.triangulate.refine.spectrum import Spectrum
 from mocap.triangulate.refine.state import MARGIN, Bones, Span, Work
 from mocap.triangulate.refine.topology import topology_of
-from mocap.triangulate.tracker import Followed
 
 _WINDOW_FRAMES = 500
 _AHEAD_S = 1.5  # How far a window looks past the frames that it finishes.

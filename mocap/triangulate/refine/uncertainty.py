@@ -3,7 +3,7 @@
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, Lanes, any_of, least, load, most, splat, sqrt, store, where
+from mocap.compiled.simd import WIDTH, Lanes, any_of, least, load, most, splat, sqrt, store, where
 from mocap.compiled.vectors import dot, inverse, load_symmetric, minus, scaled, vector_at
 from mocap.triangulate.refine.state import (
     BEND_WEIGHT,

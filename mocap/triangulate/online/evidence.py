@@ -6,8 +6,8 @@ import numpy as np
 
 from mocap.compiled.jit import inline, routine
 from mocap.compiled.vectors import Vector, as_vector, dot, minus
-from mocap.triangulate.associate import pair_affinity
-from mocap.triangulate.state import Body, Cameras, Frame, Tracks
+from mocap.triangulate.online.associate import pair_affinity
+from mocap.triangulate.online.state import Body, Cameras, Frame, Tracks
 
 SURE = 2.0
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, Lanes, load, splat, total, where
+from mocap.compiled.simd import WIDTH, Lanes, load, splat, total, where
 from mocap.compiled.vectors import as_vector, load_vector
+from mocap.triangulate.online.state import NOBODY, Body, Frame, Tracks
 from mocap.triangulate.rays import VARIANCE, closest_approach, towards_ray
-from mocap.triangulate.state import NOBODY, Body, Frame, Tracks
 
 # An affinity is 1 for no miss, and a half where joints miss by about this much plus their noise.
 _MATCH_M, _PAIR_M = 0.12, 0.04

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from mocap.triangulate.online import Output
+from mocap.triangulate.online.step import Output
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,9 +14,9 @@ from mocap.recording import Scene
 from mocap.skeleton import Skeleton
 from mocap.triangulate.bias import with_detector_bias
 from mocap.triangulate.continuity import MotionClock
-from mocap.triangulate.noise import Noise
-from mocap.triangulate.online import ROWS_PER_DETECTION, Output, track_chunk
-from mocap.triangulate.state import Body, Cameras, Frame, Tracks
+from mocap.triangulate.online.noise import Noise
+from mocap.triangulate.online.state import Body, Cameras, Frame, Tracks
+from mocap.triangulate.online.step import ROWS_PER_DETECTION, Output, track_chunk
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, store
+from mocap.compiled.simd import WIDTH, store
 from mocap.compiled.vectors import as_vector, dot, minus, plus_scaled, store_vector
-from mocap.triangulate.evidence import SURE
+from mocap.triangulate.online.evidence import SURE
+from mocap.triangulate.online.state import MAX_TRACKS, VELOCITY, Frame, Tracks
 from mocap.triangulate.rays import VARIANCE
-from mocap.triangulate.state import MAX_TRACKS, VELOCITY, Frame, Tracks
 
 _SIZE_NOISE, _OTHER_SIZE = 0.04, 0.3  # Logarithms of a size over the size before.
 _NEAR_M, _WANDER_M_S, _FURTHEST_M = 0.6, 0.7, 3.5  # How far from their path somebody may reappear.

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, load, padded, store, total, where
+from mocap.compiled.simd import WIDTH, load, padded, store, total, where
 from mocap.compiled.vectors import as_vector, dot, load_symmetric, load_vector, times
 from mocap.triangulate.newton import weight
+from mocap.triangulate.online.state import AGREEING, COVARIANCE, Frame, Tracks
 from mocap.triangulate.rays import VARIANCE, towards_ray
-from mocap.triangulate.state import AGREEING, COVARIANCE, Frame, Tracks
 
 # Rows of Noise.factors, and the items of its first axis.
 _VALUE, _VOTES, _VOTERS, _EXPERIENCE, _MEAN, _MEAN_VOTERS = range(6)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, Lanes, least, load, splat, sqrt, store, total, where
+from mocap.compiled.simd import WIDTH, Lanes, least, load, splat, sqrt, store, total, where
 from mocap.compiled.vectors import Vector, as_vector, choose, dot, load_vector, minus, plus_scaled, scaled, store_vector
 from mocap.lens import cast_rays
 from mocap.triangulate.newton import weight
-from mocap.triangulate.noise import Noise, weigh_person
+from mocap.triangulate.online.noise import Noise, weigh_person
 from mocap.triangulate.rays import VARIANCE, towards_ray
 from mocap.triangulate.refine.state import AGE, DOUBT, ERROR2, GAP_S, MARGIN, UNSEEN, NoiseShares, Span, Work
 

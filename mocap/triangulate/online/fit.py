@@ -3,7 +3,7 @@
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, Mask, load, splat, store, total, where
+from mocap.compiled.simd import WIDTH, Mask, load, splat, store, total, where
 from mocap.compiled.vectors import (
     Vector,
     dot,
@@ -14,10 +14,10 @@ from mocap.compiled.vectors import (
     store_vector,
     vector_at,
 )
-from mocap.triangulate.associate import mirrored_affinity, point_affinity
 from mocap.triangulate.newton import solve
+from mocap.triangulate.online.associate import mirrored_affinity, point_affinity
+from mocap.triangulate.online.state import AGREEING, COVARIANCE, NOBODY, STRAIN, Body, Frame, Tracks
 from mocap.triangulate.rays import VARIANCE
-from mocap.triangulate.state import AGREEING, COVARIANCE, NOBODY, STRAIN, Body, Frame, Tracks
 
 _VERIFY_M, _LEAST_VERIFIED, _BEYOND_DOUBT = 0.1, 0.45, 0.7
 _PRIOR_SLACK_M = 0.08  # Widens the prediction, so that it settles doubts without dragging at fast limbs.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.triangulate.refine.build import Build
+from mocap.triangulate.refine.bone_lengths import Build
 from mocap.triangulate.refine.state import GAP_S
 
 _AWAY_S = 20.0  # How long somebody is remembered,

@@ -6,16 +6,16 @@ import numpy as np
 
 from mocap.compiled.jit import inline, kernel, routine
 from mocap.lens import cast_rays
-from mocap.triangulate.associate import cluster, match, match_mirrored, match_unnamed
-from mocap.triangulate.doubles import merge_doubles
-from mocap.triangulate.evidence import weigh_evidence
-from mocap.triangulate.fit import fit_track
-from mocap.triangulate.identity import forget, found_track, name_tracks
-from mocap.triangulate.motion import coast, correct, predict
-from mocap.triangulate.noise import Noise, learn, vote, weigh
+from mocap.triangulate.online.associate import cluster, match, match_mirrored, match_unnamed
+from mocap.triangulate.online.duplicates import merge_doubles
+from mocap.triangulate.online.evidence import weigh_evidence
+from mocap.triangulate.online.fit import fit_track
+from mocap.triangulate.online.identity import forget, found_track, name_tracks
+from mocap.triangulate.online.motion import coast, correct, predict
+from mocap.triangulate.online.noise import Noise, learn, vote, weigh
+from mocap.triangulate.online.rivals import settle_rivals
+from mocap.triangulate.online.state import AGREEING, MAX_TRACKS, NOBODY, Body, Cameras, Frame, Tracks
 from mocap.triangulate.rays import VARIANCE
-from mocap.triangulate.rivals import settle_rivals
-from mocap.triangulate.state import AGREEING, MAX_TRACKS, NOBODY, Body, Cameras, Frame, Tracks
 
 _CHALLENGE_EVERY_S = 0.09  # How often rival pairings are looked for.
 ROWS_PER_DETECTION = 2  # Of the output, at most: one for its owner, and one for a rival.

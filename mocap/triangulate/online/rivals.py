@@ -5,10 +5,10 @@ because it came first, so the other pairings are followed as unnamed tracks, and
 """
 
 from mocap.compiled.jit import routine
-from mocap.triangulate.associate import STALE_S
-from mocap.triangulate.evidence import SURE
-from mocap.triangulate.fit import claim, release
-from mocap.triangulate.state import NOBODY, Frame, Tracks
+from mocap.triangulate.online.associate import STALE_S
+from mocap.triangulate.online.evidence import SURE
+from mocap.triangulate.online.fit import claim, release
+from mocap.triangulate.online.state import NOBODY, Frame, Tracks
 
 _TRIAL_S = 0.3  # A rival is followed for this long before it can displace a named track.
 _LEAD = 0.03  # By which its score must then be higher.

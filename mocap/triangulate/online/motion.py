@@ -3,11 +3,11 @@
 import numpy as np
 
 from mocap.compiled.jit import routine
-from mocap.compiled.lanes import WIDTH, load, splat, store, total, where
+from mocap.compiled.simd import WIDTH, load, splat, store, total, where
 from mocap.compiled.vectors import as_vector, choose, load_vector, minus, plus_scaled, store_vector
-from mocap.triangulate.fit import centre_of
+from mocap.triangulate.online.fit import centre_of
+from mocap.triangulate.online.state import AGREEING, VELOCITY, Body, Tracks
 from mocap.triangulate.rays import VARIANCE
-from mocap.triangulate.state import AGREEING, VELOCITY, Body, Tracks
 
 _SURPRISE_M_S = 1.5  # How fast a joint may leave its predicted path.
 _JOINT_MEMORY_S, _BODY_MEMORY_S, _SUPPORT_MEMORY_S, _SIZE_MEMORY_S = 0.06, 0.3, 0.3, 1.0

@@ -7,8 +7,8 @@ import numba
 import numpy as np
 import pytest
 
-from mocap.compiled import lanes, vectors
-from mocap.compiled.lanes import WIDTH, load, store
+from mocap.compiled import simd, vectors
+from mocap.compiled.simd import WIDTH, load, store
 
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -2.5, 1e300, 5e-324]
 FROM_SIX = [[0, 3, 4], [3, 1, 5], [4, 5, 2]]  # Where xx, yy, zz, xy, xz, yz stand in a matrix.
@@ -26,7 +26,7 @@ def quiet():
 def operands():
     """Two rows: every pair of special values, then random ones of all sizes."""
     rng, pairs = np.random.default_rng(0), np.array(list(itertools.product(SPECIAL, repeat=2))).T
-    shape = 2, lanes.padded(300) - pairs.shape[1]
+    shape = 2, simd.padded(300) - pairs.shape[1]
     return np.hstack([pairs, rng.normal(size=shape) * 10 ** rng.uniform(-3, 3, shape)]).copy()
 
 
@@ -81,23 +81,23 @@ def test_comparisons_are_false_for_nan_and_where_chooses_by_them(operands):
             where((a > 0.0) & (b < np.inf), np.nan, b),
         )
 
-    np.testing.assert_array_equal(applied(choices(lanes.where), operands, 5), choices(np.where)(*operands))
+    np.testing.assert_array_equal(applied(choices(simd.where), operands, 5), choices(np.where)(*operands))
 
 
 def test_least_and_most_give_the_second_if_either_is_nan(operands):
     a, b = operands
-    found = applied(lambda a, b: (lanes.least(a, b), lanes.most(a, b)), operands, 2)
+    found = applied(lambda a, b: (simd.least(a, b), simd.most(a, b)), operands, 2)
     np.testing.assert_array_equal(found, np.where(np.isnan(a), b, [np.minimum(a, b), np.maximum(a, b)]))
 
 
 def test_square_root_sine_and_cosine(operands):
-    found = applied(lambda a, b: (lanes.sqrt(a), lanes.sin(a), lanes.cos(a)), operands, 3)
+    found = applied(lambda a, b: (simd.sqrt(a), simd.sin(a), simd.cos(a)), operands, 3)
     np.testing.assert_array_equal(found[0], np.sqrt(operands[0]))
     assert_close(found[1:], [np.sin(operands[0]), np.cos(operands[0])])
 
 
 def test_total_and_splat(operands):
-    found = applied(lambda a, b: (lanes.splat(lanes.total(a)), lanes.splat(7)), operands, 2)
+    found = applied(lambda a, b: (simd.splat(simd.total(a)), simd.splat(7)), operands, 2)
     assert_close(found[0], operands[0].reshape(-1, WIDTH).sum(1).repeat(WIDTH))
     assert (found[1] == 7).all()
 
@@ -105,7 +105,7 @@ def test_total_and_splat(operands):
 def test_any_of_every_mask():
     masks = np.array(list(itertools.product([np.nan, 1.0], repeat=WIDTH)))
     (found,) = applied(
-        lambda a, b: (1.0 if lanes.any_of(a > b) else 0.0,), np.stack([masks.ravel(), np.zeros(masks.size)])
+        lambda a, b: (1.0 if simd.any_of(a > b) else 0.0,), np.stack([masks.ravel(), np.zeros(masks.size)])
     )
     np.testing.assert_array_equal(found[::WIDTH], (masks > 0).any(1))
 
@@ -122,8 +122,8 @@ def test_load_and_store_touch_eight_values_at_any_offset(items):
 
 
 def test_padded_and_aligned():
-    assert [lanes.padded(count) for count in (0, 1, 8, 9, 17)] == [0, 8, 8, 16, 24]
-    arrays = [lanes.aligned(rows, WIDTH) for rows in range(1, 20)]
+    assert [simd.padded(count) for count in (0, 1, 8, 9, 17)] == [0, 8, 8, 16, 24]
+    arrays = [simd.aligned(rows, WIDTH) for rows in range(1, 20)]
     assert [each.shape for each in arrays] == [(rows, WIDTH) for rows in range(1, 20)]
     assert all(each.flags.c_contiguous and each.ctypes.data % 64 == 0 for each in arrays)
 

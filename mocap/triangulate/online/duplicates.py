@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.lanes import WIDTH, load, splat, total, where
+from mocap.compiled.simd import WIDTH, load, splat, total, where
 from mocap.compiled.vectors import as_vector, dot, load_vector, minus
-from mocap.triangulate.associate import has_camera, pair_affinity
-from mocap.triangulate.fit import fit_track, release
+from mocap.triangulate.online.associate import has_camera, pair_affinity
+from mocap.triangulate.online.fit import fit_track, release
+from mocap.triangulate.online.state import NOBODY, Body, Frame, Tracks
 from mocap.triangulate.rays import VARIANCE
-from mocap.triangulate.state import NOBODY, Body, Frame, Tracks
 
 _SAME_M = 0.2  # Between most joints.
 _NEAR_M, _LOOSE_M = 0.8, 0.15  # Between the middles, and between the rays, of tracks that share no camera.

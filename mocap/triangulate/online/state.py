@@ -9,7 +9,7 @@ import numpy as np
 
 from mocap.anatomy import reach_m, rulers
 from mocap.camera import Rig
-from mocap.compiled.lanes import padded
+from mocap.compiled.simd import padded
 from mocap.skeleton import Skeleton
 
 MAX_TRACKS = 256
