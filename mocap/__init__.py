@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from mocap.recording import Scene as Scene
     from mocap.scene import load_scene as load_scene
     from mocap.skeleton import Skeleton as Skeleton
-    from mocap.triangulate.online.tracker import Tracker as Tracker
+    from mocap.tracker import Tracker as Tracker
     from mocap.triangulate.points import triangulate_points as triangulate_points
 
 # Names are imported on first use, so that `mocap --help` does not wait for NumPy and Numba.
@@ -55,7 +55,7 @@ _HOMES = {
     "Rig": "camera",
     "Scene": "recording",
     "Skeleton": "skeleton",
-    "Tracker": "triangulate.online.tracker",
+    "Tracker": "tracker",
     "load_poses": "formats.poses3d",
     "load_rig": "formats.calibration",
     "load_scene": "scene",

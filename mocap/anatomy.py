@@ -1,6 +1,7 @@
 """A reference human body, to judge sizes and joint orders by, and to animate in simulations."""
 
 import functools
+import math
 from itertools import combinations
 
 import numpy as np
@@ -81,6 +82,19 @@ def detector_bias_m(skeleton: Skeleton) -> np.ndarray:
     return np.array([_BIAS_M.get(joint.rpartition("_")[2], _OTHER_BIAS_M) for joint in skeleton.joints])
 
 
+def with_detector_bias(sigma_m: np.ndarray, skeleton: Skeleton, sizes: np.ndarray | float, scale: float) -> np.ndarray:
+    """Error bars (row, joint) with the bias added in quadrature.
+
+    `sizes` are each row's person's, over an adult of the subjects' `scale`; 0 or NaN where unknown.
+    """
+    return np.sqrt(sigma_m**2 + (scale * np.where(sizes > 0, sizes, 1.0)[..., None] * detector_bias_m(skeleton)) ** 2)
+
+
+def least_joints(skeleton: Skeleton) -> int:
+    """Fewer than this make no person."""
+    return min(4, math.ceil(skeleton.body_joints / 3))
+
+
 @functools.cache
 def rulers(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
     """The long rigid bones (bone, 2) and their reference lengths in metres. Empty if this is no human."""
@@ -92,13 +106,13 @@ def rulers(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
 
 @functools.cache
 def reach_m(skeleton: Skeleton) -> np.ndarray:
-    """(joint, joint): how far apart two joints can be on a tall adult, with room for a detector's error."""
+    """(joint, joint): how far apart two joints can be along a tall adult's bones, with room for a detector's error."""
     rest_m = rest_pose_m(skeleton)
     if not len(rulers(skeleton)[0]):
         return np.full((len(skeleton), len(skeleton)), np.inf)
     along_m = np.where(np.eye(len(skeleton)), 0.0, np.inf)
     a, b = skeleton.bone_pairs.T
     along_m[a, b] = along_m[b, a] = np.nan_to_num(np.linalg.norm(rest_m[a] - rest_m[b], axis=-1), nan=_OTHER_BONE_M)
-    for via in range(len(skeleton)):
+    for via in range(len(skeleton)):  # Floyd-Warshall.
         along_m = np.minimum(along_m, along_m[:, via, None] + along_m[via])
     return np.minimum(1.25 * along_m + 0.15, 2.8)

@@ -1,7 +1,7 @@
 """The only lens model: OpenCV's pinhole with 4, 5, 8, 12 or 14 coefficients, and its fisheye.
 
-A direction becomes ideal coordinates (x/z and y/z, or for a fisheye the angle off axis), one
-polynomial distorts those, and one homography (sensor tilt, then the camera matrix) gives the pixel.
+A direction becomes normalised, or ideal, coordinates (x/z and y/z, or for a fisheye the angle off axis),
+one polynomial distorts those, and one homography (sensor tilt, then the camera matrix) gives the pixel.
 """
 
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mocap.compiled.jit import inline, kernel, routine
-from mocap.compiled.simd import WIDTH, Lanes, any_of, cos, load, padded, sin, sqrt, store, where
-from mocap.compiled.vectors import Vector, as_vector, dot, store_vector
+from mocap.compiled.simd import Simd, any_of, batches, cos, padded, sin, sqrt, where
+from mocap.compiled.vectors import XYZ, Vector, as_vector, dot
 from mocap.errors import InputError
 
 TOLERANCE_PX = 1e-6
@@ -21,7 +21,7 @@ LENS_PARAMETERS = 13
 _MAX_STEPS = 30
 _SLOTS = [0, 1, 7, 8, 2, 4, 5, 6, 9, 10, 11, 12]  # Of OpenCV's coefficients among our terms.
 
-# A lens as kernels take it. `terms`: 4 radial above the line, 3 below, 2 tangential, 4 thin prism.
+# For kernels. `terms`: 4 radial in the numerator, 3 in the denominator, 2 tangential, 4 thin prism.
 PACKED_LENS = np.dtype(
     [
         ("terms", "f8", (13,)),
@@ -56,10 +56,8 @@ class Lens:
             raise InputError("matrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx and fy above 0.")
         counts = (4,) if self.fisheye else (4, 5, 8, 12, 14)
         if len(distortions) not in counts or not np.isfinite(distortions).all():
-            raise InputError(
-                f"distortions must be {' or '.join(map(str, counts))} finite numbers"
-                f"{' for a fisheye' * self.fisheye}, in OpenCV's order; there are {len(distortions)}."
-            )
+            wanted = "4 finite numbers for a fisheye" if self.fisheye else "4 or 5 or 8 or 12 or 14 finite numbers"
+            raise InputError(f"distortions must be {wanted}, in OpenCV's order; there are {len(distortions)}.")
         matrix.flags.writeable = distortions.flags.writeable = False
         object.__setattr__(self, "size_px", (round(self.size_px[0]), round(self.size_px[1])))
         object.__setattr__(self, "matrix", matrix)
@@ -80,7 +78,7 @@ class Lens:
             return np.stack([u, v], -1) / np.where(valid, w, np.nan)[..., None]
 
     def linearise(self, points_in_camera: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Pixels (point, 2), and their derivatives by the point (point, 2, 3) and by `parameters` (point, 2, 13).
+        """Pixels (point, 2), and their Jacobians by the point (point, 2, 3) and by `parameters` (point, 2, 13).
 
         For solvers: nothing is NaN, and a point behind the camera lands far away.
         """
@@ -100,11 +98,11 @@ class Lens:
 
         r2, ideal = x * x + y * y, np.array([x, y])
         powers = np.array([r2, r2 * r2, r2 * r2 * r2, r2 * r2 * r2 * r2])
-        above, below = 1 + self._terms[:4] @ powers, 1 + self._terms[4:7] @ powers[:3]
+        numerator, denominator = 1 + self._terms[:4] @ powers, 1 + self._terms[4:7] @ powers[:3]
         by_distorted = np.empty((2, 3 + 9, len(x)))  # The point's three, then the distortion's nine.
         by_distorted[:, :3] = np.einsum("ijn,jkn->ikn", np.reshape(by_ideal, (2, 2, -1)), by_point)
-        by_distorted[:, 3:7] = ideal[:, None] * (powers / below)
-        by_distorted[:, 7:10] = by_distorted[:, 3:6] * (-above / below)
+        by_distorted[:, 3:7] = ideal[:, None] * (powers / denominator)
+        by_distorted[:, 7:10] = by_distorted[:, 3:6] * (-numerator / denominator)
         by_distorted[:, 10:] = [[2 * x * y, r2 + 2 * x * x], [r2 + 2 * y * y, 2 * x * y]]
 
         homography = self._pixel_from_distorted
@@ -114,12 +112,14 @@ class Lens:
         if homography[2, :2].any():  # A tilted sensor.
             chained = (chained - pixels[:, None] * np.tensordot(homography[2, :2], by_distorted, 1)) / w
         by_lens = np.zeros((2, LENS_PARAMETERS, len(x)))
-        by_lens[0, 0], by_lens[1, :2], by_lens[0, 2], by_lens[1, 3], by_lens[:, 4:] = xd, yd, 1, 1, chained[:, 3:]
+        by_lens[0, 0], by_lens[1, :2] = xd, yd  # By the focal lengths.
+        by_lens[0, 2] = by_lens[1, 3] = 1  # By the principal point.
+        by_lens[:, 4:] = chained[:, 3:]
         return pixels.T, chained[:, :3].transpose(2, 0, 1), by_lens.transpose(2, 0, 1)
 
     @property
     def parameters(self) -> np.ndarray:
-        """What calibration adjusts: fx, fy - fx, cx, cy, 4 radial terms above the line, 3 below, 2 tangential."""
+        """What calibration adjusts: fx, fy - fx, cx, cy, the 7 radial terms and the 2 tangential."""
         (fx, _, cx), (_, fy, cy), _ = self.matrix
         return np.concatenate([[fx, fy - fx, cx, cy], self._terms[:9]])
 
@@ -200,18 +200,18 @@ class Lens:
 
 
 @inline
-def _radial(r2: Lanes, k: np.ndarray) -> tuple[Lanes, Lanes]:
+def _radial(r2: Simd, k: np.ndarray) -> tuple[Simd, Simd]:
     """The radial factor at a squared radius, and its derivative by that."""
-    below = 1.0 / (1.0 + r2 * (k[4] + r2 * (k[5] + r2 * k[6])))
-    factor = (1.0 + r2 * (k[0] + r2 * (k[1] + r2 * (k[2] + r2 * k[3])))) * below
-    above_slope = k[0] + r2 * (2.0 * k[1] + r2 * (3.0 * k[2] + r2 * (4.0 * k[3])))
-    below_slope = k[4] + r2 * (2.0 * k[5] + r2 * (3.0 * k[6]))
-    return factor, (above_slope - factor * below_slope) * below
+    reciprocal = 1.0 / (1.0 + r2 * (k[4] + r2 * (k[5] + r2 * k[6])))
+    factor = (1.0 + r2 * (k[0] + r2 * (k[1] + r2 * (k[2] + r2 * k[3])))) * reciprocal
+    numerator_slope = k[0] + r2 * (2.0 * k[1] + r2 * (3.0 * k[2] + r2 * (4.0 * k[3])))
+    denominator_slope = k[4] + r2 * (2.0 * k[5] + r2 * (3.0 * k[6]))
+    return factor, (numerator_slope - factor * denominator_slope) * reciprocal
 
 
 @inline
-def _distort(x: Lanes, y: Lanes, k: np.ndarray) -> tuple[Lanes, Lanes, tuple[Lanes, Lanes, Lanes, Lanes]]:
-    """Distorted coordinates, and their Jacobian by rows. Takes lanes or NumPy arrays."""
+def _distort(x: Simd, y: Simd, k: np.ndarray) -> tuple[Simd, Simd, tuple[Simd, Simd, Simd, Simd]]:
+    """Distorted coordinates, and their Jacobian by rows. Takes SIMD vectors or NumPy arrays."""
     r2 = x * x + y * y
     factor, slope = _radial(r2, k)
     gain = factor + 2.0 * k[8] * x + 2.0 * k[7] * y
@@ -228,21 +228,21 @@ def _distort(x: Lanes, y: Lanes, k: np.ndarray) -> tuple[Lanes, Lanes, tuple[Lan
 
 @inline
 def _transform(matrix: np.ndarray, v: Vector) -> Vector:
-    return dot(as_vector(matrix[0]), v), dot(as_vector(matrix[1]), v), dot(as_vector(matrix[2]), v)
+    return Vector(dot(as_vector(matrix[0]), v), dot(as_vector(matrix[1]), v), dot(as_vector(matrix[2]), v))
 
 
 @routine
 def cast_rays(lens: Any, rays: np.ndarray, item: int) -> None:
-    """Turn `rays[item]` from rows (u, v, unused, variance) into (world direction x, y, z, variance).
+    """Undistort in place: the rows (u, v, unused, variance) of `rays[item]` become (world direction, variance).
 
     A pixel that is NaN, or that Newton's method cannot undistort, gets infinite variance: no weight.
     """
     limit, tolerance2 = lens.max_radius, lens.tolerance**2
-    for lane in range(0, rays.shape[2], WIDTH):
-        pixel = load(rays, (item, 0, lane)), load(rays, (item, 1, lane)), 1.0
+    for batch in batches(rays.shape[2]):
+        pixel = Vector(rays[item, 0, batch], rays[item, 1, batch], 1.0)
         goal_x, goal_y, w = _transform(lens.distorted_from_pixel, pixel)
         goal_x, goal_y = goal_x / w, goal_y / w
-        x, y, error2, r2 = goal_x, goal_y, w, w
+        x, y, error2, r2 = goal_x, goal_y, w, w  # The last two are set in the loop.
         for step in range(_MAX_STEPS):
             r2 = x * x + y * y
             if any_of(r2 > limit * limit):  # Past the fold lies a second, false solution.
@@ -261,9 +261,9 @@ def cast_rays(lens: Any, rays: np.ndarray, item: int) -> None:
         else:
             scale = z = 1.0 / sqrt(1.0 + r2)
         valid = error2 < tolerance2
-        direction = where(valid, x * scale, 0.0), where(valid, y * scale, 0.0), where(valid, z, 0.0)
-        store_vector(rays, item, 0, lane, _transform(lens.world_from_camera, direction))
-        store(rays, (item, 3, lane), where(valid, load(rays, (item, 3, lane)), np.inf))
+        direction = Vector(where(valid, x * scale, 0.0), where(valid, y * scale, 0.0), where(valid, z, 0.0))
+        rays[item, XYZ, batch] = _transform(lens.world_from_camera, direction)
+        rays[item, 3, batch] = where(valid, rays[item, 3, batch], np.inf)
 
 
 @kernel

@@ -20,9 +20,9 @@ from mocap.methods import DEFAULT_METHOD, Linkage, Method, chosen
 from mocap.poses import Poses
 from mocap.progress import Progress, unreported
 from mocap.recording import Scene
-from mocap.summary import Report, Summary, Tally
+from mocap.summary import Report, Summary, SummaryBuilder
 from mocap.triangulate.online.state import MAX_TRACKS
-from mocap.triangulate.online.tracker import Followed, Found, follow
+from mocap.triangulate.online.tracker import ChunkPoses, ChunkTracks, track_scene
 from mocap.triangulate.refine.windows import Refiner
 
 
@@ -53,7 +53,7 @@ class Reconstruction:
         } | ({"linkage": self.linkage.value} if self.method is Method.THESIS else {})
         with located(scene.name):
             scene.check_limits()
-            tally, self.frames_done, self._full_frames = Tally(scene), 0, 0
+            tally, self.frames_done, self._full_frames = SummaryBuilder(scene), 0, 0
             refiner = Refiner(scene) if self.method is Method.REFINED else None
             for poses in self._parts(tally, refiner):
                 tally.add_people(poses)
@@ -106,19 +106,19 @@ class Reconstruction:
         with keeping_others(path):
             save_poses(parts(), path)
 
-    def _parts(self, tally: Tally, refiner: Refiner | None) -> Iterator[Poses]:
+    def _parts(self, tally: SummaryBuilder, refiner: Refiner | None) -> Iterator[Poses]:
         found = (
             self._by_thesis()
             if self.method is Method.THESIS
-            else follow(self.scene, refiner.clock if refiner else None)
+            else track_scene(self.scene, refiner.clock if refiner else None)
         )
         for part in _one_ahead(found):
             tally.add_views(part.chunk, part.poses, part.detections)
             self.frames_done += len(part.chunk.frames)
-            self._full_frames = part.full_frames if isinstance(part, Followed) else 0
-            yield from refiner.advance(part) if refiner and isinstance(part, Followed) else [part.poses]
+            self._full_frames = part.full_frames if isinstance(part, ChunkTracks) else 0
+            yield from refiner.advance(part) if refiner and isinstance(part, ChunkTracks) else [part.poses]
 
-    def _by_thesis(self) -> Iterator[Found]:
+    def _by_thesis(self) -> Iterator[ChunkPoses]:
         from mocap.triangulate.thesis import ThesisTracker
 
         scene = self.scene
@@ -126,10 +126,10 @@ class Reconstruction:
         tracker = ThesisTracker(scene.rig, scene.skeleton, top_scores, scene.subject_scale, self.linkage.value)
         for chunk in scene.chunks():
             tracker.rig = scene.rig_at(chunk.frames[0])
-            yield Found(chunk, *tracker.advance(chunk))
+            yield ChunkPoses(chunk, *tracker.advance(chunk))
 
 
-def _one_ahead(parts: Iterator[Found]) -> Iterator[Found]:
+def _one_ahead(parts: Iterator[ChunkPoses]) -> Iterator[ChunkPoses]:
     """The next part is made in a thread while the last is refined and written."""
     with ThreadPoolExecutor(1) as pool:
         part = next(parts, None)

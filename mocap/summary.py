@@ -8,17 +8,21 @@ import numpy as np
 
 from mocap.arrays import median, row_medians, spread
 from mocap.camera import Rig
-from mocap.camps import Camps
+from mocap.camps import CampFinder
 from mocap.detections import CONFIDENT, Chunk
 from mocap.poses import Poses
 from mocap.recording import Scene
 
 _SAMPLED_POSES = 80  # At the least, and as many from each 1,000 frames.
-_LEAST_JOINED = 0.5
-_WORSE, _WORSE_BY_M = 2.0, 0.02  # Both must hold, against the other cameras' median.
-_POOR_M = 0.08
-_PARTS, _LEAST_KEYPOINTS, _LEAST_CHANCES = 5, 100, 50  # A fault may hold for a part of the recording only.
-_DOUBTED, _DOUBTED_BY_M = 1.7, 0.01
+_PARTS = 5  # A fault may hold for a part of the recording only.
+_MIN_KEYPOINTS = 100  # In a part, to judge a camera's residual,
+_MIN_CHANCES = 50  # and poses that it could have been used in, to judge its share.
+_MIN_USED = 0.5  # Of those poses.
+_POOR_M = 0.08  # A camera disagrees from this residual on,
+_WORSE = 2.0  # or if it is this many times the others' median,
+_WORSE_BY_M = 0.02  # and this much more.
+_DOUBTED = 1.7  # The same two, for a camera that is only doubted.
+_DOUBTED_BY_M = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class PersonSummary:
 
 @dataclass(frozen=True)
 class CameraSummary:
-    """Residuals are medians over the confident keypoints that were used: in the image, and at the subject."""
+    """Residuals are median reprojection errors of the confident keypoints used: in the image, and at the subject."""
 
     camera: str
     detections: int
@@ -72,7 +76,7 @@ class Report:
         return facts.pop("summary") | facts
 
 
-class Tally:
+class SummaryBuilder:
     """Builds a Summary chunk by chunk."""
 
     def __init__(self, scene: Scene) -> None:
@@ -80,7 +84,7 @@ class Tally:
         self._people: dict[int, list[int]] = {}  # First frame, last frame, frames, joints.
         self._used, self._chances = np.zeros((2, _PARTS, len(scene.rig)), np.int64)
         self._inferred = 0
-        self._camps = Camps(scene)
+        self._camps = CampFinder(scene)
         self._samples: list[tuple[Rig, np.ndarray, np.ndarray, np.ndarray]] = []
 
     def add_people(self, poses: Poses) -> None:
@@ -94,8 +98,8 @@ class Tally:
 
     def add_views(self, chunk: Chunk, poses: Poses, detections: np.ndarray) -> None:
         """The poses of the chunk's frames, and for each (row, camera) the row of the chunk that it came from."""
-        # A camera could have joined in once for each person found, or where most cameras see somebody.
-        # Bystanders that only it sees are not held against it.
+        # A camera could have been used once for each person found, or where most cameras see somebody.
+        # Bystanders that only it sees do not count against it.
         found_people = np.bincount(np.searchsorted(chunk.frames, poses.frame), minlength=len(chunk.frames))
         watched = (chunk.counts > 0).mean(0) > 0.7
         parts = np.eye(_PARTS)[self._part(poses.frame)]
@@ -128,21 +132,19 @@ class Tally:
         scene = self._scene
         residuals_px, residuals_m, by_part_m = map(np.array, zip(*self._residuals(), strict=True))
         with np.errstate(invalid="ignore"):
-            joined = np.where(self._chances > _LEAST_CHANCES, self._used / self._chances, np.nan).T
+            shares = np.where(self._chances > _MIN_CHANCES, self._used / self._chances, np.nan).T
         for index, name in enumerate(scene.rig.names):
             used, mine = self._used[:, index].sum(), residuals_m[index] / scene.subject_scale
             others = median(np.delete(residuals_m, index)) / scene.subject_scale
-            left_out = used < _LEAST_JOINED * self._chances[:, index].sum()
-            disagrees = left_out or mine > _POOR_M or (mine > _WORSE * others and mine > others + _WORSE_BY_M)
+            left_out = used < _MIN_USED * self._chances[:, index].sum()
+            disagrees = left_out or mine > _POOR_M or mine > max(_WORSE * others, others + _WORSE_BY_M)
             others_m = row_medians(np.delete(by_part_m, index, 0).T)
             limits_m = np.maximum(_DOUBTED * others_m, others_m + _DOUBTED_BY_M * scene.subject_scale)
-            drops_out = joined[index] < _LEAST_JOINED * row_medians(np.delete(joined, index, 0).T)
+            drops_out = shares[index] < _MIN_USED * row_medians(np.delete(shares, index, 0).T)
             doubted = disagrees or (by_part_m[index] > limits_m).any() or drops_out.any()
             detections = int(scene.counts[index].sum())
-            residuals = float(residuals_px[index]), 1000 * float(residuals_m[index])
-            yield CameraSummary(
-                name, detections, float(used / max(detections, 1)), *residuals, bool(disagrees), bool(doubted)
-            )
+            figures = float(used / max(detections, 1)), float(residuals_px[index]), 1000 * float(residuals_m[index])
+            yield CameraSummary(name, detections, *figures, bool(disagrees), bool(doubted))
 
     def _residuals(self) -> Iterator[tuple[float, float, list[float]]]:
         """For each camera: in pixels, at the subject, and at the subject in each part of the recording."""
@@ -150,13 +152,10 @@ class Tally:
             least_score, found = CONFIDENT * self._scene.detections[name].top_score, []
             for rig, parts, points_m, keypoints in self._samples:
                 camera, (rows, joints) = rig[name], np.nonzero(keypoints[index, ..., 2] > least_score)
-                misses_px = np.hypot(*(camera.project(points_m[rows, joints]) - keypoints[index, rows, joints, :2]).T)
+                errors_px = np.hypot(*(camera.project(points_m[rows, joints]) - keypoints[index, rows, joints, :2]).T)
                 ranges_m = np.linalg.norm(points_m[rows, joints] - camera.centre_m, axis=1)
-                found.append([misses_px, misses_px * ranges_m / camera.lens.focal_px, parts[rows]])
-            misses_px, misses_m, parts = np.concatenate(found, 1)
-            by_part = (misses_m[parts == part] for part in range(_PARTS))
-            yield (
-                median(misses_px),
-                median(misses_m),
-                [median(each) if len(each) > _LEAST_KEYPOINTS else np.nan for each in by_part],
-            )
+                found.append([errors_px, errors_px * ranges_m / camera.lens.focal_px, parts[rows]])
+            errors_px, errors_m, parts = np.concatenate(found, 1)
+            by_part = (errors_m[parts == part] for part in range(_PARTS))
+            by_part_m = [median(each) if len(each) > _MIN_KEYPOINTS else np.nan for each in by_part]
+            yield median(errors_px), median(errors_m), by_part_m

@@ -30,7 +30,7 @@ LAYERS = [
     },
     {"formats", "triangulate", "calib"},
     {"infer", "board_search", "check", "detect", "export", "capture"},
-    {"repairs", "scene", "pipeline", "simulate", "calibrate", "people_rig"},
+    {"repairs", "scene", "pipeline", "simulate", "calibrate", "people_rig", "tracker"},
     {"evaluate", "triangulation", "study", "fixing", "workflow"},
     {"view", "label", "learn"},
     {"depth"},

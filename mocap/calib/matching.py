@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mocap.anatomy import least_joints
 from mocap.arrays import run_starts, spread
 from mocap.camera import Camera
 from mocap.compiled.simd import padded
@@ -13,8 +14,7 @@ from mocap.recording import Scene
 from mocap.timeline import HOLE_PERIODS
 from mocap.triangulate.closeness import find_closest
 from mocap.triangulate.continuity import MotionClock
-from mocap.triangulate.online.state import least_joints
-from mocap.triangulate.online.tracker import follow
+from mocap.triangulate.online.tracker import track_scene
 from mocap.triangulate.refine.windows import Refiner
 
 GATE_M = 0.06
@@ -113,7 +113,7 @@ class Reference:
     @classmethod
     def of_people(cls, scene: Scene) -> "Reference":
         refiner, body, rows = Refiner(scene), scene.skeleton.body_joints, []
-        for part in follow(scene, refiner.clock):
+        for part in track_scene(scene, refiner.clock):
             for poses in refiner.advance(part):
                 points_m = np.where(poses.inferred[..., None], np.nan, poses.points_m)[:, :body]
                 rows.append((poses.time_s, points_m.astype(np.float32), poses.person))  # An hour's must fit.
@@ -125,7 +125,7 @@ class Reference:
     def of_tracked(cls, scene: Scene) -> "Reference":
         """Frame by frame, so that no prior on motion favours one explanation, and from a track's first frame on."""
         rows = []
-        for part in follow(scene, MotionClock(scene)):
+        for part in track_scene(scene, MotionClock(scene)):
             found = part.tracks.take(np.flatnonzero(part.tracks.score > 0))
             rows.append(
                 (

@@ -1,1 +1,1 @@
-"""What every compiled kernel stands on: Numba's settings, and vector arithmetic."""
+"""What every compiled kernel stands on: Numba's settings, SIMD, and 3D vector arithmetic."""

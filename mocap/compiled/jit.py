@@ -15,11 +15,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels work in arrays that Python hands them and allocate nothing. Without Numba's reference
 # counting they compile and run faster.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+INLINE = {"forceinline": True, **_OPTIONS}
 
 
 def inline(function: Function) -> Function:
     """A few lines of arithmetic that kernels inline. It stays a plain function for Python callers."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(**INLINE)(function)
 
 
 def routine(function: Function) -> Function:

@@ -1,8 +1,12 @@
-"""Eight float64 values that Numba code treats as one number.
+"""Explicit SIMD for Numba: vectors of eight float64 values, with the arithmetic of one number.
 
-A skeleton has too few joints for LLVM to vectorise a loop over them, so kernels say it themselves:
-`load` eight joints, do ordinary arithmetic, `store` them. LLVM lowers that to whatever the
-processor has (AVX-512, AVX2, NEON). Comparisons give a `Mask`, which `where` takes in place of `if`.
+A skeleton has too few joints for LLVM to vectorise a loop over them, so kernels take them in batches:
+
+    for batch in batches(width):  # Each stands for a slice of eight, on an array's last axis.
+        weights[frame, batch] = where(variances[frame, batch] > 0.0, 1.0 / variances[frame, batch], 0.0)
+
+LLVM lowers that to whatever the processor has (AVX-512, AVX2, NEON). Comparisons give a `Mask`, which `where` takes in
+place of `if`. Arrays must be C-contiguous float64 with a `padded` last axis, since no bounds are checked.
 """
 
 import math
@@ -12,55 +16,84 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.core import cgutils, imputils
+from numba.extending import intrinsic, lower_builtin, models, overload, type_callable
 
-from mocap.compiled.jit import inline
+from mocap.compiled.jit import INLINE, inline
 
 WIDTH = 8
-Lanes: TypeAlias = Any
+Simd: TypeAlias = Any
 Mask: TypeAlias = Any
+Batch: TypeAlias = Any  # Its `start` is the index of its first element.
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
-_BITS = ir.VectorType(ir.IntType(1), WIDTH)
 _FUSE = ("contract",)  # Allows fused multiply-add, and leaves NaN and infinity their meaning.
 
 
-class _LanesType(types.Type):
-    element = _DOUBLES
+class _SimdType(types.Type):
+    """Of values or of a mask. `layout` is its LLVM type."""
+
+    def __init__(self, name: str, layout: ir.Type) -> None:
+        super().__init__(name)
+        self.layout = layout
 
 
-class _MaskType(types.Type):
-    element = _BITS
+class _BatchType(types.Type):
+    pass
 
 
-@register_model(_LanesType)
-@register_model(_MaskType)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _LanesType | _MaskType) -> None:
-        super().__init__(manager, kind, kind.element)
+class _BatchesType(types.SimpleIteratorType):
+    pass
 
 
-_lanes, _mask = _LanesType("Lanes"), _MaskType("Mask")
+_simd = _SimdType("Simd", _DOUBLES)
+_mask = _SimdType("Mask", ir.VectorType(ir.IntType(1), WIDTH))
+_batch = _BatchType("Batch")
+_BATCHES_FIELDS = [("next", types.EphemeralPointer(types.intp)), ("end", types.intp)]
+extending.register_model(_SimdType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.layout))
+extending.register_model(_BatchType)(lambda manager, kind: models.StructModel(manager, kind, [("start", types.intp)]))
+extending.register_model(_BatchesType)(lambda manager, kind: models.StructModel(manager, kind, _BATCHES_FIELDS))
+extending.make_attribute_wrapper(_BatchType, "start", "start")
 
 
 def padded(count: int) -> int:
-    """The length of an axis that holds `count` values in whole groups of lanes."""
+    """The length of an axis that holds `count` values in whole batches."""
     return -(-count // WIDTH) * WIDTH
 
 
 def aligned(*shape: int) -> np.ndarray:
-    """np.empty, starting on a cache line, so that no load of lanes straddles two."""
+    """np.empty, starting on a cache line, so that no batch straddles two."""
     size = math.prod(shape)
     room = np.empty(size + WIDTH)
     first = -room.ctypes.data // room.itemsize % WIDTH
     return room[first : first + size].reshape(shape)
 
 
+@intrinsic
+def batches(typing: Any, count: Any) -> Any:
+    """Iterates over the batches that cover `count` elements."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        end = context.cast(builder, values[0], count, types.intp)
+        return cgutils.make_anonymous_struct(builder, [cgutils.alloca_once_value(builder, end.type(0)), end])
+
+    return _BatchesType("Batches", _batch)(count), lower
+
+
+@lower_builtin("iternext", _BatchesType)
+@imputils.iternext_impl(imputils.RefType.UNTRACKED)
+def _next_batch(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
+    pointer, end = cgutils.unpack_tuple(builder, values[0], 2)
+    start = builder.load(pointer, typ=end.type)
+    result.set_valid(builder.icmp_signed("<", start, end))
+    result.yield_(cgutils.make_anonymous_struct(builder, [start]))
+    builder.store(builder.add(start, end.type(WIDTH)), pointer)
+
+
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    """A number becomes eight copies of itself; lanes and masks stay as they are."""
-    if kind in (_lanes, _mask):
+    """A number becomes eight copies of itself; SIMD vectors and masks stay as they are."""
+    if kind in (_simd, _mask):
         return value
     scalar = context.cast(builder, value, kind, types.float64)
     first = builder.insert_element(_DOUBLES(None), scalar, ir.IntType(32)(0))
@@ -85,17 +118,15 @@ def _binary(operators: list[Any], operand: Any, result: Any, emit: Callable[...,
             lower_builtin(each, *pair)(_lowering(emit))
 
 
-def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
-
-
-_binary([operator.add, operator.iadd], _lanes, _lanes, lambda to, a, b: to.fadd(a, b, flags=_FUSE))
-_binary([operator.sub, operator.isub], _lanes, _lanes, lambda to, a, b: to.fsub(a, b, flags=_FUSE))
-_binary([operator.mul, operator.imul], _lanes, _lanes, lambda to, a, b: to.fmul(a, b, flags=_FUSE))
-_binary([operator.truediv], _lanes, _lanes, lambda to, a, b: to.fdiv(a, b))
-_binary([operator.lt], _lanes, _mask, _comparison("<"))
-_binary([operator.gt], _lanes, _mask, _comparison(">"))
+_binary([operator.add, operator.iadd], _simd, _simd, lambda to, a, b: to.fadd(a, b, flags=_FUSE))
+_binary([operator.sub, operator.isub], _simd, _simd, lambda to, a, b: to.fsub(a, b, flags=_FUSE))
+_binary([operator.mul, operator.imul], _simd, _simd, lambda to, a, b: to.fmul(a, b, flags=_FUSE))
+_binary([operator.truediv], _simd, _simd, lambda to, a, b: to.fdiv(a, b))
+_binary([operator.lt], _simd, _mask, lambda to, a, b: to.fcmp_ordered("<", a, b))
+_binary([operator.gt], _simd, _mask, lambda to, a, b: to.fcmp_ordered(">", a, b))
 _binary([operator.and_], _mask, _mask, lambda to, a, b: to.and_(a, b))
+type_callable(operator.neg)(lambda context: lambda a: _simd if a == _simd else None)
+lower_builtin(operator.neg, _simd)(_lowering(lambda to, a: to.fneg(a)))
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
@@ -114,41 +145,63 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, index), _DOUBLES.as_pointer())
 
 
-def _holds_lanes(array: Any) -> bool:
-    return array.dtype == types.float64 and array.layout == "C"
-
-
 @intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
-    """`array[index]` and the seven values after it. The last axis must be `padded`."""
-
+def _load(typing: Any, array: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=8, typ=_DOUBLES)
 
-    return (_lanes(array, index), lower) if _holds_lanes(array) else None
+    return _simd(array, index), lower
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write to where `load` reads."""
-
+def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         widened = _widen(context, builder, values[2], signature.args[2])
         builder.store(widened, _address(context, builder, signature, values), align=8)
         return context.get_dummy_value()
 
-    return (types.none(array, index, value), lower) if _holds_lanes(array) else None
+    return types.none(array, index, value), lower
+
+
+def _indexes_batch(array: Any, index: Any) -> bool:
+    """Whether these types are of a suitable array, and of integers followed by a batch."""
+    return (
+        isinstance(array, types.Array)
+        and (array.dtype, array.layout) == (types.float64, "C")
+        and isinstance(index, types.Tuple)
+        and len(index) == array.ndim
+        and index[-1] == _batch
+        and all(isinstance(each, types.Integer) for each in index[:-1])
+    )
+
+
+@overload(operator.getitem, jit_options=INLINE, strict=False)
+def _get_batch(array: Any, index: Any) -> Any:
+    if _indexes_batch(array, index):
+        return lambda array, index: _load(array, (*index[:-1], index[-1].start))
+
+
+@overload(operator.setitem, jit_options=INLINE, strict=False)
+def _set_batch(array: Any, index: Any, value: Any) -> Any:
+    if _indexes_batch(array, index):
+        return lambda array, index, value: _store(array, (*index[:-1], index[-1].start), value)
+
+
+@intrinsic
+def element(typing: Any, value: Any, index: Any) -> Any:
+    """One of the eight, as a plain number."""
+    return types.float64(_simd, types.intp), lambda context, to, signature, values: to.extract_element(*values)
 
 
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
-    """The same number in every lane."""
-    return _lanes(value), _lowering(lambda to, a: a)
+    """A number, broadcast to all eight."""
+    return _simd(value), _lowering(lambda to, a: a)
 
 
 @intrinsic
 def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    return _lanes(_mask, chosen, otherwise), _lowering(lambda to, m, a, b: to.select(m, a, b))
+    return _simd(_mask, chosen, otherwise), _lowering(lambda to, m, a, b: to.select(m, a, b))
 
 
 @intrinsic
@@ -159,30 +212,32 @@ def any_of(typing: Any, mask: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, value: Any) -> Any:
-    """The sum of the lanes."""
+    """The horizontal sum."""
     zero = ir.DoubleType()(0.0)
-    return types.float64(_lanes), _lowering(
+    return types.float64(_simd), _lowering(
         lambda to, a: _call(to, "vector.reduce.fadd", zero.type, zero, a, fastmath=("reassoc",))
     )
 
 
 def _elementwise(name: str) -> Any:
     def function(typing: Any, value: Any) -> Any:
-        return _lanes(_lanes), _lowering(lambda to, a: _call(to, name, _DOUBLES, a))
+        return _simd(_simd), _lowering(lambda to, a: _call(to, name, _DOUBLES, a))
 
     function.__name__ = function.__qualname__ = name
     return intrinsic(function)
 
 
-sqrt, sin, cos = _elementwise("sqrt"), _elementwise("sin"), _elementwise("cos")
+sqrt = _elementwise("sqrt")
+sin = _elementwise("sin")
+cos = _elementwise("cos")
 
 
 @inline
-def least(a: Lanes, b: Lanes) -> Lanes:
+def minimum(a: Simd, b: Simd) -> Simd:
     """The smaller, or `b` if either is NaN."""
     return where(a < b, a, b)
 
 
 @inline
-def most(a: Lanes, b: Lanes) -> Lanes:
+def maximum(a: Simd, b: Simd) -> Simd:
     return where(a > b, a, b)

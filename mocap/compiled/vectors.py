@@ -1,97 +1,152 @@
-"""3-vectors and symmetric 3x3 matrices as tuples, of lanes or of plain numbers."""
+"""3-vectors and symmetric 3x3 matrices, whose entries are SIMD vectors or plain numbers.
 
-from typing import Any, TypeAlias
+Arrays keep coordinates in consecutive rows, and joints on the last axis. In kernels, `points[frame, XYZ, batch]` is
+the Vector of eight joints, and `points[frame, XYZ, joint]` that of one. Both can be assigned to.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
-from mocap.compiled.jit import inline
-from mocap.compiled.simd import Lanes, Mask, load, store, where
+from mocap.compiled.jit import INLINE, inline
+from mocap.compiled.simd import Mask, Simd, splat, where
 
-Vector: TypeAlias = tuple[Any, Any, Any]
-Symmetric: TypeAlias = tuple[Any, Any, Any, Any, Any, Any]  # xx, yy, zz, xy, xz, yz
+Symmetric: TypeAlias = tuple[Any, ...]  # xx, yy, zz, xy, xz, yz
+Rows: TypeAlias = Any  # Either index below. A type checker would take it for a tuple, and the result for an array.
+
+
+class Vector(NamedTuple):
+    x: Any
+    y: Any
+    z: Any
+
+    def __add__(self, other: Any) -> "Vector":
+        return Vector(self.x + other.x, self.y + other.y, self.z + other.z)
+
+    def __sub__(self, other: Any) -> "Vector":
+        return Vector(self.x - other.x, self.y - other.y, self.z - other.z)
+
+    def __mul__(self, factor: Any) -> "Vector":
+        return Vector(self.x * factor, self.y * factor, self.z * factor)
+
+
+class VectorRows(NamedTuple):
+    """An index for the three rows that hold a Vector."""
+
+    first: int
+
+
+class SymmetricRows(NamedTuple):
+    """An index for the six rows that hold a Symmetric."""
+
+    first: int
+
+
+ZERO = Vector(0.0, 0.0, 0.0)
+XYZ: Rows = VectorRows(0)
+
+
+def _is(kind: Any, named_tuple: type) -> bool:
+    return isinstance(kind, types.BaseNamedTuple) and kind.instance_class is named_tuple
+
+
+def _compile_operator(method: Callable[..., Any], *symbols: Any) -> None:
+    for symbol in symbols:
+        overload(symbol, jit_options=INLINE, strict=False)(lambda a, b: method if _is(a, Vector) else None)
+
+
+_compile_operator(Vector.__add__, operator.add, operator.iadd)
+_compile_operator(Vector.__sub__, operator.sub, operator.isub)
+_compile_operator(Vector.__mul__, operator.mul)
+
+
+def _has_rows(index: Any, rows: type) -> bool:
+    return isinstance(index, types.Tuple) and len(index) > 1 and _is(index[-2], rows)
 
 
 @inline
-def as_vector(values: np.ndarray) -> Vector:
-    return values[0], values[1], values[2]
+def _row(index: Any, offset: int) -> Any:
+    return (*index[:-2], index[-2].first + offset, index[-1])
+
+
+@overload(operator.getitem, jit_options=INLINE, strict=False)
+def _get_rows(array: Any, index: Any) -> Any:
+    def three(array: Any, index: Any) -> Any:
+        return Vector(array[_row(index, 0)], array[_row(index, 1)], array[_row(index, 2)])
+
+    def six(array: Any, index: Any) -> Any:
+        diagonal = array[_row(index, 0)], array[_row(index, 1)], array[_row(index, 2)]
+        return (*diagonal, array[_row(index, 3)], array[_row(index, 4)], array[_row(index, 5)])
+
+    return three if _has_rows(index, VectorRows) else six if _has_rows(index, SymmetricRows) else None
+
+
+@overload(operator.setitem, jit_options=INLINE, strict=False)
+def _set_rows(array: Any, index: Any, value: Any) -> Any:
+    def assign(array: Any, index: Any, value: Any) -> None:
+        for offset in range(len(value)):
+            array[_row(index, offset)] = value[offset]
+
+    return assign if _has_rows(index, VectorRows) or _has_rows(index, SymmetricRows) else None
 
 
 @inline
-def load_vector(array: np.ndarray, item: int, row: int, lane: int) -> Vector:
-    """Three consecutive rows of an array with axes (item, row, lane)."""
-    return (load(array, (item, row, lane)), load(array, (item, row + 1, lane)), load(array, (item, row + 2, lane)))
+def as_vector(values: Any) -> Vector:
+    return Vector(values[0], values[1], values[2])
 
 
 @inline
-def store_vector(array: np.ndarray, item: int, row: int, lane: int, value: Vector) -> None:
-    store(array, (item, row, lane), value[0])
-    store(array, (item, row + 1, lane), value[1])
-    store(array, (item, row + 2, lane), value[2])
+def copy_vector(into: np.ndarray, v: Vector) -> None:
+    into[0], into[1], into[2] = v
 
 
 @inline
-def load_symmetric(array: np.ndarray, item: int, row: int, lane: int) -> Symmetric:
-    return load_vector(array, item, row, lane) + load_vector(array, item, row + 3, lane)
+def splat_vector(v: Vector) -> Vector:
+    return Vector(splat(v.x), splat(v.y), splat(v.z))
 
 
 @inline
-def store_symmetric(array: np.ndarray, item: int, row: int, lane: int, value: Symmetric) -> None:
-    store_vector(array, item, row, lane, value[:3])
-    store_vector(array, item, row + 3, lane, value[3:])
+def zeros() -> Vector:
+    return splat_vector(ZERO)
 
 
 @inline
-def vector_at(array: np.ndarray, item: int, lane: int) -> Vector:
-    """One lane of the first three rows, as plain numbers."""
-    return array[item, 0, lane], array[item, 1, lane], array[item, 2, lane]
+def dot(a: Vector, b: Vector) -> Simd:
+    return a.x * b.x + a.y * b.y + a.z * b.z
 
 
 @inline
-def add_at(array: np.ndarray, item: int, row: int, lane: int, value: Vector, factor: float) -> None:
-    """Add to one lane of three rows."""
-    array[item, row, lane] += value[0] * factor
-    array[item, row + 1, lane] += value[1] * factor
-    array[item, row + 2, lane] += value[2] * factor
-
-
-@inline
-def scaled(v: Vector, factor: Lanes) -> Vector:
-    return v[0] * factor, v[1] * factor, v[2] * factor
-
-
-@inline
-def dot(a: Vector, b: Vector) -> Lanes:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+def norm2(v: Vector) -> Simd:
+    return dot(v, v)
 
 
 @inline
 def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inline
-def minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inline
-def plus_scaled(a: Vector, b: Vector, factor: Lanes) -> Vector:
-    return a[0] + b[0] * factor, a[1] + b[1] * factor, a[2] + b[2] * factor
+    return Vector(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
 
 
 @inline
 def choose(mask: Mask, a: Vector, b: Vector) -> Vector:
-    return where(mask, a[0], b[0]), where(mask, a[1], b[1]), where(mask, a[2], b[2])
+    return Vector(where(mask, a.x, b.x), where(mask, a.y, b.y), where(mask, a.z, b.z))
 
 
 @inline
-def times(matrix: Symmetric, v: Vector) -> Vector:
+def trace(matrix: Symmetric) -> Simd:
+    return matrix[0] + matrix[1] + matrix[2]
+
+
+@inline
+def matvec(matrix: Symmetric, v: Vector) -> Vector:
     xx, yy, zz, xy, xz, yz = matrix
-    return dot((xx, xy, xz), v), dot((xy, yy, yz), v), dot((xz, yz, zz), v)
+    return Vector(dot(Vector(xx, xy, xz), v), dot(Vector(xy, yy, yz), v), dot(Vector(xz, yz, zz), v))
 
 
 @inline
-def inverse(matrix: Symmetric, diagonal: Lanes) -> Symmetric:
+def inverse(matrix: Symmetric, diagonal: Simd) -> Symmetric:
     """The inverse of `matrix + diagonal * identity`, by cofactors."""
     xx, yy, zz, xy, xz, yz = matrix
     xx, yy, zz = xx + diagonal, yy + diagonal, zz + diagonal

@@ -12,8 +12,8 @@ from mocap.errors import InputError
 from mocap.infer.extrinsics import blame_extrinsics, require_convention
 from mocap.infer.image_size import remedy
 from mocap.recording import Scene
-from mocap.summary import Summary, Tally
-from mocap.triangulate.online.tracker import follow
+from mocap.summary import Summary, SummaryBuilder
+from mocap.triangulate.online.tracker import track_scene
 
 _MANY_OUTSIDE = 0.1
 _LONG_SIDES_PX = (640, 800, 854, 960, 1024, 1280, 1440, 1640, 1920, 2560, 3840)
@@ -111,8 +111,8 @@ def _scaled(camera: Camera, factor: float) -> Camera:
 
 def _agreement(scene: Scene) -> np.ndarray:
     """For each camera: 1 if all its detections are used and fit exactly, 0 if none does."""
-    tally = Tally(scene)
-    for part in follow(scene):
+    tally = SummaryBuilder(scene)
+    for part in track_scene(scene):
         tally.add_views(part.chunk, part.poses, part.detections)
     used, residuals_mm = np.array([(each.share_used, each.residual_mm) for each in tally.summary().cameras]).T
     return np.nan_to_num(used / (1 + (residuals_mm / (_FAIR_MM * scene.subject_scale)) ** 2))

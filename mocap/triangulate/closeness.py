@@ -1,11 +1,11 @@
-"""Which of some people, or of another camera's detections, a detection's rays pass closest to."""
+"""Nearest-neighbour matching of detections to 3D poses, or to another camera's detections, by ray distance."""
 
 import numpy as np
 
 from mocap.compiled.jit import kernel
-from mocap.compiled.simd import WIDTH, splat, total, where
-from mocap.compiled.vectors import as_vector, load_vector
-from mocap.triangulate.rays import closest_approach, towards_ray
+from mocap.compiled.simd import batches, splat, total, where
+from mocap.compiled.vectors import XYZ, as_vector
+from mocap.triangulate.rays import closest_approach, ray_residual
 
 
 @kernel
@@ -21,25 +21,25 @@ def find_closest(
     rows: np.ndarray,
 ) -> None:
     """`directions` and `others` are (row, 3, padded joint), NaN where missing. The others are points, unless they
-    have origins. Each detection is held against the others from `spans[0]` to `spans[1]`.
+    have origins. Each detection is compared with the others from `spans[0]` to `spans[1]`.
 
-    Closeness is 1 for no miss and a half where joints miss by `gate_m`; NaN where there was nobody to compare with.
+    Closeness is 1 for an exact fit, a half where residuals are `gate_m`, and NaN where there is nobody to compare with.
     """
     gate2 = gate_m * gate_m
     for item in range(len(directions)):
-        origin, closeness[item], rows[item] = as_vector(origins[item]), np.nan, -1
+        origin = as_vector(origins[item])
+        closeness[item], rows[item] = np.nan, -1
         for row in range(spans[0, item], spans[1, item]):
             close = joints = splat(0.0)
-            for lane in range(0, directions.shape[2], WIDTH):
-                direction, other = load_vector(directions, item, 0, lane), load_vector(others, row, 0, lane)
+            for batch in batches(directions.shape[2]):
+                ray, other = directions[item, XYZ, batch], others[row, XYZ, batch]
                 if len(other_origins):
-                    _, miss2, depth, other_depth = closest_approach(
-                        origin, direction, as_vector(other_origins[row]), other
-                    )
-                    miss2 = where((depth > 0.0) & (other_depth > 0.0), miss2, np.inf)
+                    _, gap2, depth, other_depth = closest_approach(origin, ray, as_vector(other_origins[row]), other)
+                    residual2 = where((depth > 0.0) & (other_depth > 0.0), gap2, np.inf)
                 else:
-                    miss2 = towards_ray(other, origin, direction)[1]
-                both = direction[0] + other[0] < np.inf
-                close, joints = close + where(both, gate2 / (gate2 + miss2), 0.0), joints + where(both, 1.0, 0.0)
-            if total(joints) >= least_joints and not total(close) / total(joints) <= closeness[item]:
+                    _, residual2 = ray_residual(other, origin, ray)
+                both = ray.x + other.x < np.inf
+                close += where(both, gate2 / (gate2 + residual2), 0.0)
+                joints += where(both, 1.0, 0.0)
+            if total(joints) >= least_joints and (rows[item] < 0 or total(close) / total(joints) > closeness[item]):
                 closeness[item], rows[item] = total(close) / total(joints), row

@@ -9,13 +9,11 @@ with the lag for motion, and is flat for unrelated frames.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mocap.anatomy import rest_pose_m
+from mocap.anatomy import least_joints, rest_pose_m
 from mocap.arrays import median, row_medians
 from mocap.compiled.jit import inline, kernel, routine
 from mocap.detections import Chunk
 from mocap.recording import Scene
-from mocap.skeleton import Skeleton
-from mocap.triangulate.online.state import least_joints
 
 UNRELATED_S = 0.3  # Frames further apart say little of each other: limbs swing to and fro in twice this.
 _BETWEEN_STILLS_S = 4.0  # Longer than the tracker remembers anybody.
@@ -31,9 +29,9 @@ _FLAT = 0.88  # 0.8 for a detector's drifting noise, and 1 for stills.
 _SHAPE_FRAMES = 61  # That ratio is noisy, so it is a median over this many frames,
 _CHANGE_FRAMES = 9  # and the usual change over this many.
 _CUT = 3.0  # A cut changes so many times more than the frames around it.
-_LEAST_STRETCH = 1.5  # Less is within what tracking allows anyway.
+_MIN_STRETCH = 1.5  # Less is within what tracking allows anyway.
 _SUSPECT_STRETCH = 3.0  # Few but sprinters need more.
-_LIVELY_QUANTILE = 0.8  # People rest too, so the stretch follows their livelier frames.
+_SPEED_QUANTILE = 0.8  # People rest too, so the stretch follows their faster frames.
 _COHERENT = 0.5  # From this correlation between neighbouring joints on, all of a change counts as motion.
 _LARGEST = 3  # Detections that are looked at in each camera. Far bystanders are mostly noise.
 # Rows of the changes: the lower median, as stills need a majority; the upper, as no camera sees motion towards
@@ -47,11 +45,13 @@ class MotionClock:
     def __init__(self, scene: Scene) -> None:
         body = np.arange(scene.skeleton.body_joints)
         mirrored = np.where(scene.skeleton.mirrored[body] < len(body), scene.skeleton.mirrored[body], body)
-        self._scene, self._body = (
-            scene,
-            (mirrored, _neighbours(scene.skeleton), _front_view_m(scene.skeleton), least_joints(scene.skeleton)),
-        )
-        self._done, self._added_s = 0, 0.0
+        neighbours = scene.skeleton.bone_pairs if scene.skeleton.bones else np.column_stack([body[:-1], body[1:]])
+        # The reference body tells a close-up's scale from a whole body's.
+        front_view_m = np.ascontiguousarray(rest_pose_m(scene.skeleton)[body, 1:])
+        self._scene = scene
+        self._body = mirrored, neighbours, front_view_m, least_joints(scene.skeleton)
+        self._done = 0
+        self._added_s = 0.0
         self._stills = self._cuts = 0
         self._stretches: list[float] = []
 
@@ -69,7 +69,8 @@ class MotionClock:
         added_s = np.where(unrelated, np.maximum(apart_s - steps_s, 0), (stretch - 1) * steps_s)
         added_s = self._added_s + np.cumsum(added_s)
         self._done, self._added_s = end, added_s[-1]
-        self._stills, self._cuts = self._stills + int(stills.sum()), self._cuts + int(np.sum(unrelated & ~stills))
+        self._stills += int(stills.sum())
+        self._cuts += int(np.sum(unrelated & ~stills))
         self._stretches.append(stretch)
         return chunk.times_s + added_s
 
@@ -93,7 +94,7 @@ class MotionClock:
     def _judge(self, chunk: Chunk, usual_m: np.ndarray, usual_s: float) -> tuple[np.ndarray, float]:
         """Which frames are stills, and the factor on the steps between the others."""
         low_m, high_m = usual_m
-        if not usual_s <= UNRELATED_S or not (high_m > min(_NOISE_M, _LEAST_STRETCH * _BRISK_M_S * usual_s)).any():
+        if not usual_s <= UNRELATED_S or not (high_m > min(_NOISE_M, _MIN_STRETCH * _BRISK_M_S * usual_s)).any():
             return np.zeros(len(low_m), bool), 1.0
         later_m = _running_median(np.roll(self._changes_m(chunk, _LAG)[:_UNSIDED], -(_LAG // 2), 1), _CHANGE_FRAMES)
         large = low_m > _NOISE_M
@@ -105,8 +106,8 @@ class MotionClock:
         # The slope leaves out the noise, which is the same at every lag, but it is too low for motion to and fro.
         slopes_m = np.maximum((later_m[_HIGH] - high_m) / (_LAG - 1), high_m - _NOISE_M)[~stills]
         slopes_m = np.sort(slopes_m[np.isfinite(slopes_m)])
-        stretch = slopes_m[int(_LIVELY_QUANTILE * len(slopes_m))] / (_BRISK_M_S * usual_s) if len(slopes_m) else 1.0
-        return stills, float(stretch) if stretch > _LEAST_STRETCH else 1.0
+        stretch = slopes_m[int(_SPEED_QUANTILE * len(slopes_m))] / (_BRISK_M_S * usual_s) if len(slopes_m) else 1.0
+        return stills, float(stretch) if stretch > _MIN_STRETCH else 1.0
 
     def _changes_m(self, chunk: Chunk, lag: int) -> np.ndarray:
         """(row, frame): how far people are from their poses `lag` frames earlier, in metres on an adult.
@@ -118,17 +119,6 @@ class MotionClock:
         own, unsided = changes.reshape(2, len(chunk.frames), -1)
         medians = np.array([-row_medians(-own), row_medians(own), -row_medians(-unsided)])
         return np.where(np.isfinite(changes[0, :, :, 0]).sum(1) > 1, medians, np.nan)
-
-
-def _neighbours(skeleton: Skeleton) -> np.ndarray:
-    """(pair, 2): the bones, or without any, joints that follow each other."""
-    body = np.arange(skeleton.body_joints)
-    return skeleton.bone_pairs if skeleton.bones else np.column_stack([body[:-1], body[1:]])
-
-
-def _front_view_m(skeleton: Skeleton) -> np.ndarray:
-    """(joint, 2): the reference body, to tell a close-up's scale from a whole body's. NaN for joints that it lacks."""
-    return np.ascontiguousarray(rest_pose_m(skeleton)[: skeleton.body_joints, 1:])
 
 
 def _running_median(values: np.ndarray, width: int) -> np.ndarray:
@@ -149,13 +139,14 @@ def _pose_changes(
     radii_px: np.ndarray,
     changes: np.ndarray,
 ) -> None:
-    """Fill `changes` (2, frame, camera, detection) for the largest detections: as they are, and if a swap is none."""
+    """Fill `changes` (2, frame, camera, detection) for the largest detections: as labelled, and ignoring sides."""
     for camera in range(len(starts)):
         for frame in range(lag, changes.shape[1]):
             for slot in range(len(radii_px)):
                 radii_px[slot] = 0.0
             for row in range(starts[camera, frame], starts[camera, frame + 1]):
-                radius_px, smallest = _radius(keypoints[row], keypoints[row], len(mirrored)), 0
+                radius_px = _radius(keypoints[row], keypoints[row], len(mirrored))
+                smallest = 0
                 for slot in range(len(radii_px)):
                     if radii_px[slot] < radii_px[smallest]:
                         smallest = slot
@@ -183,7 +174,8 @@ def _radius(points: np.ndarray, pose: np.ndarray, joints: int) -> float:
     for joint in range(joints):
         u, v = np.float64(points[joint, 0]), np.float64(points[joint, 1])
         if u + v + pose[joint, 0] < np.inf:
-            count, sum_u, sum_v, squares = count + 1, sum_u + u, sum_v + v, squares + u * u + v * v
+            count, sum_u, sum_v = count + 1, sum_u + u, sum_v + v
+            squares = squares + u * u + v * v
     return np.sqrt(squares / count - (sum_u * sum_u + sum_v * sum_v) / count**2)
 
 
@@ -200,10 +192,8 @@ def _nearest_px(
             distance2 = (u - others[other, joint, 0]) ** 2 + (v - others[other, joint, 1]) ** 2
             if distance2 < np.inf:
                 if unsided:
-                    twin = mirrored[joint]
-                    distance2 = np.fmin(
-                        distance2, (u - others[other, twin, 0]) ** 2 + (v - others[other, twin, 1]) ** 2
-                    )
+                    twin = others[other, mirrored[joint]]
+                    distance2 = np.fmin(distance2, (u - twin[0]) ** 2 + (v - twin[1]) ** 2)
                 count, sum_px = count + 1, sum_px + np.sqrt(distance2)
                 if sum_px > nearest_px * len(mirrored):
                     break
@@ -218,13 +208,10 @@ def _coherence(pose: np.ndarray, earlier: np.ndarray, neighbours: np.ndarray) ->
     apart = each = 0.0
     for pair in range(len(neighbours)):
         a, b = neighbours[pair, 0], neighbours[pair, 1]
-        au, av, bu, bv = (
-            pose[a, 0] - earlier[a, 0],
-            pose[a, 1] - earlier[a, 1],
-            pose[b, 0] - earlier[b, 0],
-            pose[b, 1] - earlier[b, 1],
-        )
+        au, av = pose[a, 0] - earlier[a, 0], pose[a, 1] - earlier[a, 1]
+        bu, bv = pose[b, 0] - earlier[b, 0], pose[b, 1] - earlier[b, 1]
         if au + bu < np.inf:
-            apart, each = apart + (au - bu) ** 2 + (av - bv) ** 2, each + au * au + av * av + bu * bu + bv * bv
+            apart = apart + (au - bu) ** 2 + (av - bv) ** 2
+            each = each + au * au + av * av + bu * bu + bv * bv
     correlation = 1.0 - apart / each if each > 0 else 1.0
     return min(max(correlation / _COHERENT, 0.0), 1.0)

@@ -7,15 +7,15 @@ from numpy.typing import ArrayLike
 
 from mocap.camera import Rig
 from mocap.compiled.jit import kernel
-from mocap.compiled.simd import WIDTH, splat, store, where
-from mocap.compiled.vectors import store_vector
+from mocap.compiled.simd import WIDTH, batches, splat
+from mocap.compiled.vectors import XYZ, Vector, as_vector, choose, copy_vector, splat_vector
 from mocap.cores import cores
 from mocap.errors import InputError
 from mocap.lens import cast_rays
-from mocap.triangulate.newton import solve
+from mocap.triangulate.newton import Views, solve
 from mocap.triangulate.rays import VARIANCE
 
-_BLOCK = 8 * WIDTH
+_BLOCK = 8 * WIDTH  # Points that are undistorted at a time.
 _POINTS_PER_THREAD = 10_000
 _NOISE_RAD = 0.004  # A good detector's: 6 px at a focal length of 1,400.
 
@@ -26,7 +26,7 @@ def triangulate_points(
     """World points (..., 3) in metres from distorted pixels (camera, ..., 2), NaN where missing.
 
     `scores` (camera, ...) weigh the views of a point against each other, on any scale; 0 is missing.
-    A view is dropped if it misses by over 8 times `noise_px` (default: 0.4 % of the focal length),
+    A view is dropped if its residual is over 8 times `noise_px` (default: 0.4 % of the focal length),
     and a point that is left with fewer than two views is NaN.
     """
     pixels = np.asarray(pixels, np.float64)
@@ -45,8 +45,8 @@ def triangulate_points(
     points_m = np.empty((count, 3))
 
     def work(first: int, end: int) -> None:
-        rays, views = np.zeros((len(rig) + 1, 4, _BLOCK)), np.arange(len(rig))
-        _triangulate(rig.packed_lenses, rig.centres_m, noise_rad, flat, weights, first, end, rays, views, points_m)
+        room = np.arange(len(rig)), np.zeros((len(rig), 4, _BLOCK)), np.zeros(_BLOCK), np.zeros((3, _BLOCK))
+        _triangulate(rig.packed_lenses, rig.centres_m, noise_rad, flat, weights, first, end, room, points_m)
 
     threads = min(count // _POINTS_PER_THREAD, cores())
     if threads < 2:
@@ -67,32 +67,29 @@ def _triangulate(
     scores: np.ndarray,
     first: int,
     end: int,
-    rays: np.ndarray,
-    views: np.ndarray,
+    room: tuple[np.ndarray, ...],
     points: np.ndarray,
 ) -> None:
-    spare = len(lenses)  # The last item of `rays` holds each point's top score, then its result.
+    cameras, rays, top_scores, solved = room
+    anywhere = splat_vector(as_vector(centres[0]))  # With infinite variance, the prior is only where to linearise.
     for start in range(first, end, _BLOCK):
         size = min(_BLOCK, end - start)
-        for lane in range(0, _BLOCK, WIDTH):
-            store(rays, (spare, VARIANCE, lane), 0.0)
+        for i in range(size):
+            top_scores[i] = 0.0
         for camera in range(len(scores)):
             for i in range(size):
-                if scores[camera, start + i] > rays[spare, VARIANCE, i] and np.isfinite(pixels[camera, start + i, 0]):
-                    rays[spare, VARIANCE, i] = scores[camera, start + i]
+                if scores[camera, start + i] > top_scores[i] and np.isfinite(pixels[camera, start + i, 0]):
+                    top_scores[i] = scores[camera, start + i]
         for camera in range(len(lenses)):
             for i in range(size):
-                rays[camera, 0, i], rays[camera, 1, i] = (pixels[camera, start + i, 0], pixels[camera, start + i, 1])
-                share = scores[camera, start + i] / rays[spare, VARIANCE, i] if len(scores) else 1.0
+                rays[camera, 0, i], rays[camera, 1, i] = pixels[camera, start + i, 0], pixels[camera, start + i, 1]
+                share = scores[camera, start + i] / top_scores[i] if len(scores) else 1.0
                 rays[camera, VARIANCE, i] = (noise_rad[camera] / share) ** 2 if share > 0 else np.inf
             for i in range(size, _BLOCK):
                 rays[camera, 0, i] = np.nan
             cast_rays(lenses[camera], rays, camera)
-        near = splat(centres[0, 0]), splat(centres[0, 1]), splat(centres[0, 2])
-        for lane in range(0, size, WIDTH):
-            (x, y, z), _, agreeing = solve(rays, centres, views, lane, near, splat(np.inf), True)
-            blank = where(agreeing > 1.5, 0.0, np.nan)
-            store_vector(rays, spare, 0, lane, (x + blank, y + blank, z + blank))
+        for batch in batches(size):
+            point, _, inliers = solve(Views(rays, centres, cameras, batch, True), anywhere, splat(np.inf))
+            solved[XYZ, batch] = choose(inliers > 1.5, point, Vector(np.nan, np.nan, np.nan))
         for i in range(size):
-            for axis in range(3):
-                points[start + i, axis] = rays[spare, axis, i]
+            copy_vector(points[start + i], solved[XYZ, i])

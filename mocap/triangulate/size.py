@@ -7,7 +7,7 @@ from mocap.arrays import distinct, median, row_medians
 from mocap.camera import Rig
 from mocap.detections import Chunk
 from mocap.skeleton import Skeleton
-from mocap.triangulate.rays import chunk_rays, cross_pairs
+from mocap.triangulate.rays import chunk_rays, triangulate_pairs
 
 ATTESTED = 0.5  # With less support the rays may meet by chance.
 
@@ -17,7 +17,7 @@ _MAX_DETECTIONS = 40  # Of a frame.
 
 
 def subject_size(rig: Rig, skeleton: Skeleton, chunk: Chunk) -> tuple[float, float]:
-    """The subjects' size beside an adult's in metres (NaN if unknown), and the share of detections that attest it.
+    """The subjects' size over an adult's in metres (NaN if unknown), and the share of detections that support it.
 
     Humans are measured by their bones and others by their extent, on pairs of detections whose rays
     meet closely for their size. That test has no unit.
@@ -45,13 +45,13 @@ def subject_size(rig: Rig, skeleton: Skeleton, chunk: Chunk) -> tuple[float, flo
 
 
 def share_behind(rig: Rig, skeleton: Skeleton, chunk: Chunk) -> float:
-    """Of all pairs of rays to one joint, the share that pass closest behind a camera, by more than they miss."""
+    """Of all pairs of rays to one joint, the share that pass closest behind a camera, by more than their gap."""
     *_, gaps, depths = _crossings(rig, skeleton.body_joints, chunk)
     return np.sum(depths < -gaps) / max(np.isfinite(depths).sum(), 1)
 
 
 def _crossings(rig: Rig, body: int, chunk: Chunk) -> tuple[np.ndarray, ...]:
-    """The rows of every two detections of one frame in different cameras, and their `cross_pairs`."""
+    """The rows of every two detections of one frame in different cameras, and their `triangulate_pairs`."""
     directions = chunk_rays(rig, chunk)[:, :body]
     cameras = np.repeat(np.arange(len(rig)), chunk.counts.sum(1))
     pairs = [np.zeros((2, 0), np.int64)]
@@ -60,4 +60,4 @@ def _crossings(rig: Rig, body: int, chunk: Chunk) -> tuple[np.ndarray, ...]:
         rows = rows[np.argsort(-np.nansum(chunk.keypoints[rows, :body, 2], 1), kind="stable")[:_MAX_DETECTIONS]]
         pairs.append(rows[np.array(np.nonzero(cameras[rows, None] < cameras[rows]))])
     first, second = np.concatenate(pairs, 1)
-    return first, second, *cross_pairs(rig.centres_m[cameras], directions, first, second)
+    return first, second, *triangulate_pairs(rig.centres_m[cameras], directions, first, second)

@@ -1,23 +1,25 @@
-"""The method of Cavagnero's thesis (2021, section 4.2.3), kept as published to serve as a yardstick.
+"""The method of Cavagnero's thesis (2021, section 4.2.3), kept as published to serve as a baseline.
 
-The thesis has no identities; here each skeleton takes that of the nearest recent one.
+Detections are clustered agglomeratively on their mean ray-to-ray distance, and each joint minimises its score-weighted
+reprojection error. Nothing rejects outliers. The thesis has no identities; a pose takes the nearest recent one's.
 """
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
 
-from mocap.arrays import finite_mean, pair_within
+from mocap.anatomy import with_detector_bias
+from mocap.arrays import finite_mean, pair_within, run_starts
 from mocap.camera import Rig
 from mocap.detections import CONFIDENT, Chunk
 from mocap.poses import Poses
 from mocap.skeleton import Skeleton
-from mocap.triangulate.bias import with_detector_bias
-from mocap.triangulate.rays import chunk_rays, cross_pairs
+from mocap.triangulate.rays import chunk_rays, triangulate_pairs
 
-CUT_M = 0.12
+CUT_M = 0.12  # The clustering's distance threshold.
 
 _APART_M = 100.0  # Keeps two detections of one camera out of one cluster.
-_LINK_M, _LINK_S = 0.5, 2.0
+_LINK_M = 0.5  # A pose takes the identity of one that is this near,
+_LINK_S = 2.0  # and this recent.
 _MAX_STEPS = 20
 
 
@@ -27,7 +29,7 @@ class ThesisTracker:
     def __init__(
         self, rig: Rig, skeleton: Skeleton, top_scores: np.ndarray, subject_scale: float = 1.0, linkage: str = "average"
     ) -> None:
-        self.rig, self.skeleton, self.top_scores, self.subject_scale = (rig, skeleton, top_scores, subject_scale)
+        self.rig, self.skeleton, self.top_scores, self.subject_scale = rig, skeleton, top_scores, subject_scale
         self._clustering = AgglomerativeClustering(
             None, metric="precomputed", linkage=linkage, distance_threshold=CUT_M
         )
@@ -52,16 +54,9 @@ class ThesisTracker:
         present = np.isfinite(points_m[..., 0])
         views = np.where(present, (view_weights > 0).sum(0), 0).astype(np.uint8)
         person = self._link(chunk.times_s[index], points_m)
-        poses = Poses(
-            self.skeleton,
-            chunk.frames[index],
-            chunk.times_s[index],
-            person,
-            points_m,
-            with_detector_bias(sigma_m, self.skeleton, 1.0, self.subject_scale),
-            views,
-            np.zeros_like(present),
-        )
+        sigma_m = with_detector_bias(sigma_m, self.skeleton, 1.0, self.subject_scale)
+        measured = points_m, sigma_m, views, np.zeros_like(present)
+        poses = Poses(self.skeleton, chunk.frames[index], chunk.times_s[index], person, *measured)
         order = np.lexsort((person, index))
         order = order[person[order] >= 0]
         return poses[order], detections[order]
@@ -77,7 +72,7 @@ class ThesisTracker:
         first, second = np.nonzero(cameras[:, None] < cameras)
         if not len(first):
             return np.zeros((0, len(self.rig)), np.int64)
-        gaps_m = cross_pairs(self.rig.centres_m[cameras], directions[rows, :body], first, second)[1]
+        gaps_m = triangulate_pairs(self.rig.centres_m[cameras], directions[rows, :body], first, second)[1]
         confident = weights[rows[first], :body] * weights[rows[second], :body] > 0
         means_m = finite_mean(np.where(confident | ~confident.any(1, keepdims=True), gaps_m, np.nan))
         distances_m = _APART_M * (1 - np.eye(len(rows)))
@@ -91,7 +86,7 @@ class ThesisTracker:
         """Each row's identity, or -1 if it has no joint."""
         person = np.full(len(times_s), -1)
         real = np.flatnonzero(np.isfinite(points_m).any((1, 2)))
-        for rows in np.split(real, np.flatnonzero(np.diff(times_s[real])) + 1) if len(real) else []:
+        for rows in np.split(real, run_starts(times_s[real]))[1:]:
             now_s = times_s[rows[0]]
             known = list(self._recent)
             last_m = np.array([last for _, last in self._recent.values()]).reshape(-1, *points_m.shape[1:])
@@ -100,7 +95,8 @@ class ThesisTracker:
                 person[rows[row]] = known[column]
             for row in rows:
                 if person[row] < 0:
-                    person[row], self._people = self._people, self._people + 1
+                    person[row] = self._people
+                    self._people += 1
                 _, last = self._recent.get(person[row], (now_s, points_m[row]))
                 self._recent[person[row]] = now_s, np.where(np.isnan(points_m[row]), last, points_m[row])
             self._recent = {who: seen for who, seen in self._recent.items() if now_s - seen[0] < _LINK_S}
@@ -138,11 +134,13 @@ def minimise_reprojection(rig: Rig, directions: np.ndarray, weights: np.ndarray)
         if not (np.abs(step) > 1e-7).any():
             break
 
-    points_m, squares, freedom, spread = np.full((*shape, 3), np.nan), *np.zeros((3, *shape))
+    points_m = np.full((*shape, 3), np.nan)
     points_m[solvable] = np.where((depth > 0).all(0), points, np.nan)
-    squares[solvable], freedom[solvable] = ((weights * (residuals_px**2).sum(-1)).sum(0), 2 * (weights > 0).sum(0) - 3)
-    spread[solvable] = np.trace(np.linalg.inv(_damped(normal)), axis1=1, axis2=2)
-    sigma_m = np.sqrt(spread * (squares.sum(1) / np.maximum(freedom.sum(1), 1))[:, None])
+    chi2, dof, variance = np.zeros((3, *shape))
+    chi2[solvable] = (weights * (residuals_px**2).sum(-1)).sum(0)
+    dof[solvable] = 2 * (weights > 0).sum(0) - 3
+    variance[solvable] = np.trace(np.linalg.inv(_damped(normal)), axis1=1, axis2=2)
+    sigma_m = np.sqrt(variance * (chi2.sum(1) / np.maximum(dof.sum(1), 1))[:, None])
     return points_m, np.where(np.isfinite(points_m[..., 0]), sigma_m, np.nan)
 
 

@@ -1,4 +1,4 @@
-"""Every operation on lanes, compiled, against NumPy."""
+"""Every operation on SIMD vectors, compiled, against NumPy."""
 
 import itertools
 import operator
@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from mocap.compiled import simd, vectors
-from mocap.compiled.simd import WIDTH, load, store
+from mocap.compiled.simd import WIDTH, batches
+from mocap.compiled.vectors import XYZ, SymmetricRows, VectorRows
 
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -2.5, 1e300, 5e-324]
 FROM_SIX = [[0, 3, 4], [3, 1, 5], [4, 5, 2]]  # Where xx, yy, zz, xy, xz, yz stand in a matrix.
@@ -32,7 +33,7 @@ def operands():
 
 @pytest.fixture
 def items():
-    """(item, row, lane), with NaN and infinities in some of the first lanes."""
+    """(item, row, column), with NaN and infinities in some of the first columns."""
     rng = np.random.default_rng(1)
     values = rng.normal(size=(3, 7, 16 * WIDTH))
     some = values[..., : 8 * WIDTH]
@@ -41,15 +42,15 @@ def items():
 
 
 def applied(function, operands, rows=1):
-    """The `rows` lanes that `function(a, b)` returns, over all operands."""
+    """The `rows` SIMD vectors that `function(a, b)` returns, over all operands."""
     function = compiled(function)
 
     @compiled
     def run(operands, out):
-        for lane in range(0, operands.shape[1], WIDTH):
-            results = function(load(operands, (0, lane)), load(operands, (1, lane)))
+        for batch in batches(operands.shape[1]):
+            results = function(operands[0, batch], operands[1, batch])
             for row in range(len(results)):
-                store(out, (row, lane), results[row])
+                out[row, batch] = results[row]
 
     out = np.zeros((rows, operands.shape[1]))
     run(operands, out)
@@ -62,7 +63,7 @@ def assert_close(actual, expected):
 
 
 @pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "iadd", "isub", "imul"])
-def test_arithmetic_is_exact_on_lanes_and_beside_numbers(operands, name):
+def test_arithmetic_is_exact_on_simd_vectors_and_beside_numbers(operands, name):
     do, plain = getattr(operator, name), getattr(operator, name.removeprefix("i"))
     found = applied(lambda a, b: (do(a, b), do(a, 2.5), do(3, b), do(a, 0.0), do(np.inf, b)), operands, 5)
     a, b = operands
@@ -84,9 +85,9 @@ def test_comparisons_are_false_for_nan_and_where_chooses_by_them(operands):
     np.testing.assert_array_equal(applied(choices(simd.where), operands, 5), choices(np.where)(*operands))
 
 
-def test_least_and_most_give_the_second_if_either_is_nan(operands):
+def test_minimum_and_maximum_give_the_second_if_either_is_nan(operands):
     a, b = operands
-    found = applied(lambda a, b: (simd.least(a, b), simd.most(a, b)), operands, 2)
+    found = applied(lambda a, b: (simd.minimum(a, b), simd.maximum(a, b)), operands, 2)
     np.testing.assert_array_equal(found, np.where(np.isnan(a), b, [np.minimum(a, b), np.maximum(a, b)]))
 
 
@@ -94,6 +95,11 @@ def test_square_root_sine_and_cosine(operands):
     found = applied(lambda a, b: (simd.sqrt(a), simd.sin(a), simd.cos(a)), operands, 3)
     np.testing.assert_array_equal(found[0], np.sqrt(operands[0]))
     assert_close(found[1:], [np.sin(operands[0]), np.cos(operands[0])])
+
+
+def test_negation_and_single_elements(operands):
+    found = applied(lambda a, b: (-a, simd.splat(simd.element(b, 5))), operands, 2)
+    np.testing.assert_array_equal(found, [-operands[0], operands[1, 5::WIDTH].repeat(WIDTH)])
 
 
 def test_total_and_splat(operands):
@@ -110,15 +116,31 @@ def test_any_of_every_mask():
     np.testing.assert_array_equal(found[::WIDTH], (masks > 0).any(1))
 
 
-def test_load_and_store_touch_eight_values_at_any_offset(items):
-    copy = compiled(lambda source, out: store(out, (1, 3), load(source, (2, np.int32(4), 5))))
-    out, expected = np.zeros((2, 3, 2 * WIDTH))
-    copy(items, out)
-    expected[1, 3 : 3 + WIDTH] = items[2, 4, 5 : 5 + WIDTH]
+@pytest.mark.parametrize("count", [0, 1, 8, 9, 17])
+def test_batches_cover_whole_slices_of_eight(items, count):
+    @compiled
+    def add(source, out, count):
+        starts = 0
+        for batch in batches(count):
+            out[1, batch] += source[2, np.int32(4), batch]
+            starts += batch.start
+        return starts
+
+    out, expected = np.ones((2, 3, 4 * WIDTH))
+    assert add(items, out, count) == sum(range(0, count, WIDTH))
+    expected[1, : simd.padded(count)] += items[2, 4, : simd.padded(count)]
     np.testing.assert_array_equal(out, expected)
-    for unfit in (items.astype(np.float32), items[..., ::2]):
+
+
+def test_a_batch_indexes_only_the_last_axis_of_contiguous_doubles(items):
+    @compiled
+    def first(source):
+        for batch in batches(1):
+            return simd.total(source[0, 0, batch])
+
+    for unfit in (items.astype(np.float32), items[..., ::2], items[None], items[0]):
         with pytest.raises(numba.TypingError):
-            copy(unfit, out)
+            first(unfit)
 
 
 def test_padded_and_aligned():
@@ -131,16 +153,14 @@ def test_padded_and_aligned():
 def test_vector_arithmetic(items):
     @compiled
     def run(items, out):
-        for lane in range(0, items.shape[2], WIDTH):
-            a, b = vectors.load_vector(items, 0, 1, lane), vectors.load_vector(items, 1, 4, lane)
-            factor, matrix = load(items, (2, 0, lane)), vectors.load_symmetric(items, 2, 1, lane)
-            vectors.store_vector(out, 0, 1, lane, vectors.scaled(a, factor))
-            vectors.store_vector(out, 1, 1, lane, vectors.minus(a, b))
-            vectors.store_vector(out, 2, 1, lane, vectors.plus_scaled(a, b, factor))
-            vectors.store_vector(out, 3, 1, lane, vectors.choose(factor > 0.0, a, b))
-            vectors.store_vector(out, 4, 1, lane, vectors.times(matrix, a))
-            vectors.store_vector(out, 5, 1, lane, vectors.cross(a, b))
-            store(out, (0, 0, lane), vectors.dot(a, b))
+        for batch in batches(items.shape[2]):
+            a, b = items[0, VectorRows(1), batch], items[1, VectorRows(4), batch]
+            factor, matrix = items[2, 0, batch], items[2, SymmetricRows(1), batch]
+            chosen = vectors.choose(factor > 0.0, a, b)
+            results = a * factor, a - b, a + b * factor, chosen, vectors.matvec(matrix, a), vectors.cross(a, b)
+            for item, result in enumerate(results):
+                out[item, VectorRows(1), batch] = result + vectors.zeros()
+            out[0, 0, batch], out[1, 0, batch] = vectors.dot(a, b), vectors.trace(matrix)
 
     out = np.zeros((6, 4, items.shape[2]))
     run(items, out)
@@ -148,15 +168,15 @@ def test_vector_arithmetic(items):
     assert_close(out[5, 1:], np.cross(a, b, axis=0))
     assert_close(out[:5, 1:], [a * factor, a - b, a + b * factor, np.where(factor > 0, a, b), (matrix * a).sum(1)])
     assert_close(out[0, 0], (a * b).sum(0))
-    assert not out[1:, 0].any()
+    assert_close(out[1, 0], np.trace(matrix))
+    assert not out[2:, 0].any()
 
 
 def test_the_inverse_of_a_symmetric_matrix():
     @compiled
     def run(items, out):
-        for lane in range(0, items.shape[2], WIDTH):
-            inverse = vectors.inverse(vectors.load_symmetric(items, 0, 0, lane), load(items, (0, 6, lane)))
-            vectors.store_symmetric(out, 0, 1, lane, inverse)
+        for batch in batches(items.shape[2]):
+            out[0, SymmetricRows(1), batch] = vectors.inverse(items[0, SymmetricRows(0), batch], items[0, 6, batch])
 
     rng, count = np.random.default_rng(2), 4 * WIDTH
     roots, diagonal = rng.normal(size=(count, 3, 3)), rng.uniform(0.1, 1, count)
@@ -170,16 +190,19 @@ def test_the_inverse_of_a_symmetric_matrix():
     assert np.isnan(found[:3]).all()
 
 
-@pytest.mark.parametrize("prepare", [compiled, lambda function: function], ids=["compiled", "python"])
-def test_one_lane_as_plain_numbers(items, prepare):
-    @prepare
+def test_one_column_as_plain_numbers(items):
+    @compiled
     def run(items, out):
-        for lane in range(items.shape[2]):
-            vectors.add_at(out, 1, 2, lane, vectors.vector_at(items, 2, lane), -0.5)
-            vectors.add_at(out, 0, 0, lane, vectors.as_vector(items[1, 3:, lane]), 2.0)
+        for column in range(items.shape[2]):
+            out[1, VectorRows(2), column] -= items[2, XYZ, column] * 0.5
+            out[0, XYZ, column] += vectors.as_vector(items[1, 3:, column]) * 2.0
 
     out, expected = np.ones((2, *items.shape))
     run(items, out)
     expected[1, 2:5] -= 0.5 * items[2, :3]
     expected[0, :3] += 2 * items[1, 3:6]
     assert_close(out, expected)
+
+
+def test_plain_tuples_still_concatenate():
+    assert compiled(lambda a: a + a)((1.0, 2.0, 3.0)) == (1.0, 2.0, 3.0) * 2

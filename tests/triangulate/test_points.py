@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 
 import mocap
 from mocap.simulate.rig import ring_rig
-from mocap.triangulate.newton import TAIL
-from mocap.triangulate.rays import cross_pairs
+from mocap.triangulate.newton import RAY_DOF
+from mocap.triangulate.rays import triangulate_pairs
 from mocap.triangulate.thesis import minimise_reprojection
 
 
@@ -88,7 +88,7 @@ def test_the_robust_solver_finds_scipys_minimum():
     def loss(point, rays):
         towards = point - rig.centres_m
         sines2 = (np.cross(towards, rays) ** 2).sum(1) / (towards**2).sum(1)
-        return np.log1p(sines2 / variances / TAIL).sum()
+        return np.log1p(sines2 / variances / RAY_DOF).sum()
 
     expected_m = [
         minimize(loss, start, (rays,)).x for start, rays in zip(points_m, directions.swapaxes(0, 1), strict=True)
@@ -116,7 +116,7 @@ def test_the_thesis_solver_finds_the_minimum_of_scipys_newton():
 
 def test_the_gap_between_skew_and_parallel_lines():
     origins, directions = np.array([[0.0, 0, 0], [3, -2, 0.5], [7, 0.3, 0.4]]), np.eye(3)[[0, 1, 0], None]
-    midpoints, gaps, depths = cross_pairs(origins, directions, np.array([0, 0]), np.array([1, 2]))
+    midpoints, gaps, depths = triangulate_pairs(origins, directions, np.array([0, 0]), np.array([1, 2]))
     np.testing.assert_allclose(gaps[:, 0], [0.5, 0.5])
     np.testing.assert_allclose([*midpoints[0, 0], depths[0, 0]], [3, 0, 0.25, 2], atol=1e-9)
 

@@ -4,27 +4,17 @@ import numba
 import numpy as np
 import pytest
 
-from mocap.compiled.simd import splat, total
-from mocap.triangulate.refine import state
-from mocap.triangulate.refine.motion_prior import add_motion
-from mocap.triangulate.refine.solver import descend, eliminate, substitute
-from mocap.triangulate.refine.state import MARGIN, Bones, Span, Work
-from mocap.triangulate.refine.terms import add_bones, add_rays
+from mocap.triangulate.refine import rows
+from mocap.triangulate.refine.fit import gauss_newton_step
+from mocap.triangulate.refine.state import MARGIN, BonePriors, PersonSpan, Workspace
 
 FRAMES, CAMERAS, JOINTS = 12, 3, 10
 INNER = slice(MARGIN, -MARGIN)
 
 
 @numba.njit(error_model="numpy")
-def gauss_newton_step(centres, bones, span, work, iterations):
-    products = splat(0.0)
-    for frame in range(MARGIN, len(span.times_s) - MARGIN):
-        add_rays(centres, span, work, frame, 1.0, 0.0)
-        add_bones(bones, work, frame)
-        add_motion(span, work, frame)
-        eliminate(work, frame)
-        products += substitute(work, frame)
-    descend(bones, work, total(products), iterations)
+def compiled_step(bones, span, work, iterations):
+    gauss_newton_step(bones, span, work, 1.0, 0.0, iterations)
 
 
 class Problem:
@@ -41,7 +31,7 @@ class Problem:
         self.variances = np.where(rng.random(rays.shape[:3]) < 0.2, np.inf, rng.uniform(1e-4, 9e-4, rays.shape[:3]))
         pairs = np.array([(joint, (joint + 1) % JOINTS) for joint in range(JOINTS)])
         lengths = np.linalg.norm(true[0, pairs[:, 0]] - true[0, pairs[:, 1]], axis=-1)
-        self.bones = Bones(pairs.astype(np.uint64), lengths, rng.uniform(1e-4, 4e-4, JOINTS))
+        self.bones = BonePriors(pairs.astype(np.uint64), lengths, rng.uniform(1e-4, 4e-4, JOINTS))
         self.alpha, self.beta = rng.uniform(0, 0.05, (FRAMES, JOINTS)), rng.uniform(0, 20, (FRAMES, JOINTS))
         self.alpha[[0, -1]] = self.beta[-1] = 0
 
@@ -76,18 +66,20 @@ class Problem:
 
     def compiled(self, steps, iterations):
         count = FRAMES + 2 * MARGIN
-        work = Work.allocate(count, CAMERAS, JOINTS, JOINTS).cleared(count)
-        rays = work.rays.reshape(count, CAMERAS, 4, -1)
-        work.points[:] = work.motion[:] = rays[:] = 0
+        work = Workspace.allocate(count, CAMERAS, JOINTS, JOINTS)
+        work.clear(count)
+        rays = work.rays
+        work.points[:] = work.joints[:] = rays[:] = 0
         rays[:, :, 3] = np.inf
         rays[INNER, :, :3, :JOINTS], rays[INNER, :, 3, :JOINTS] = self.rays.mT, self.variances
         work.points[INNER, :, :JOINTS], work.agreed[INNER, :, :JOINTS] = self.start.mT, self.agreed.mT
-        work.motion[INNER, state.BEND_WEIGHT, :JOINTS] = self.alpha
-        work.motion[INNER, state.SPEED_WEIGHT, :JOINTS] = self.beta
-        seen, unused = np.zeros((count, CAMERAS), int), np.zeros((0, 0))
-        span = Span(self.times_s, 0.03, False, np.zeros(count, int), seen, unused, unused, unused, unused, 0)
+        work.joints[INNER, rows.ALPHA, :JOINTS] = self.alpha
+        work.joints[INNER, rows.BETA, :JOINTS] = self.beta
+        seen, centres = np.zeros((count, CAMERAS), int), np.tile(self.centres, (count, 1, 1))
+        unused = [np.zeros((0, 0))] * 4
+        span = PersonSpan(MARGIN, MARGIN + FRAMES, self.times_s, 0.03, False, 1.0, seen[:, 0], centres, seen, *unused)
         for _ in range(steps):
-            gauss_newton_step(self.centres[None], self.bones, span, work, iterations)
+            compiled_step(self.bones, span, work, iterations)
         return work.points[INNER, :, :JOINTS].mT
 
 

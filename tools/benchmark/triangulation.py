@@ -17,7 +17,7 @@ from mocap.simulate.detector import DetectorFaults
 from mocap.simulate.motion import striking_person, walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene
-from mocap.triangulate.online.tracker import follow
+from mocap.triangulate.online.tracker import track_scene
 from mocap.triangulate.refine.windows import Refiner
 from tools.benchmark import inputs
 from tools.benchmark.measure import Row, command, goal, ratio, seconds
@@ -160,7 +160,7 @@ class Triangulating:
         """Both start from the joints that were triangulated frame by frame."""
         truth = walking_people(mocap.load_skeleton("coco18"), 1, length_s, seed=length_s)
         scene = simulate_scene(truth, ring_rig(6), faults=DetectorFaults(misses=0, ghosts=0, bias=0), seed=length_s)
-        followed = list(follow(scene))
+        followed = list(track_scene(scene))
 
         def fit() -> np.ndarray:
             refiner = Refiner(scene)

@@ -1,15 +1,15 @@
-"""What the tracker found, kept until the frames after it are in too."""
+"""The online method's tracks, kept until the frames after them are in too."""
 
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from mocap.triangulate.online.step import Output
+from mocap.triangulate.online.step import TrackRows
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
-    """A row for each track in each frame, in order of time, as in Output.
+class TrackHistory:
+    """A row for each track in each frame, in order of time, as in TrackRows.
 
     `instant` counts from the recording's first frame, and `detections` are rows of `keypoints`.
     """
@@ -26,33 +26,33 @@ class Sightings:
     detections: np.ndarray
 
     @classmethod
-    def of(cls, output: Output, keypoints: np.ndarray, first_instant: int) -> "Sightings":
+    def of(cls, output: TrackRows, keypoints: np.ndarray, first_instant: int) -> "TrackHistory":
         return cls(keypoints, first_instant + output.instant, *(getattr(output, f.name) for f in fields(cls)[2:]))
 
     def __len__(self) -> int:
         return len(self.instant)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Sightings":
-        return Sightings(self.keypoints, *(getattr(self, each.name)[rows] for each in fields(self)[1:]))
+    def __getitem__(self, rows: np.ndarray | slice) -> "TrackHistory":
+        return TrackHistory(self.keypoints, *(getattr(self, each.name)[rows] for each in fields(self)[1:]))
 
     @property
     def measured(self) -> np.ndarray:
         """Which rows two cameras or more saw. In the others, one camera kept the track alive."""
         return np.isfinite(self.score)
 
-    def then(self, later: "Sightings") -> "Sightings":
+    def then(self, later: "TrackHistory") -> "TrackHistory":
         """Both, without the keypoints that no earlier row uses."""
         used = np.zeros(len(self.keypoints) + 1, bool)  # The last is for -1.
         used[self.detections] = True
         new_rows = np.append(np.cumsum(used[:-1]) - 1, -1)
         mine = replace(self, keypoints=self.keypoints[used[:-1]], detections=new_rows[self.detections])
         later = replace(later, detections=np.where(later.detections >= 0, later.detections + len(mine.keypoints), -1))
-        return Sightings(*(np.concatenate([getattr(mine, f.name), getattr(later, f.name)]) for f in fields(self)))
+        return TrackHistory(*(np.concatenate([getattr(mine, f.name), getattr(later, f.name)]) for f in fields(self)))
 
     def rows_between(self, first: int, end: int) -> slice:
         return slice(*np.searchsorted(self.instant, [first, end]))
 
-    def between(self, first: int, end: int) -> "Sightings":
+    def between(self, first: int, end: int) -> "TrackHistory":
         return self[self.rows_between(first, end)]
 
 

@@ -1,14 +1,14 @@
-"""What no body can do is not reported, however many cameras agree on it: stretched limbs, and jumps."""
+"""Drops what no body can do, however many cameras agree on it: stretched limbs, and jumps."""
 
 import numpy as np
 
 from mocap.arrays import median
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.vectors import Vector, dot, minus, plus_scaled, scaled, vector_at
-from mocap.triangulate.refine.state import MARGIN, Bones, Span, Work
+from mocap.compiled.vectors import XYZ, ZERO, Vector, dot, norm2
+from mocap.triangulate.refine.state import MARGIN, BonePriors, PersonSpan, Workspace
 from mocap.triangulate.refine.topology import Topology
 
-_MOST_STRETCH = 0.22  # Of a bone's length: under a quarter, since the length is an estimate too.
+_MAX_STRETCH = 0.22  # Of a bone's length: under a quarter, since the length is an estimate too.
 _UNCONFIRMED_STRETCH = 0.16  # Where fewer than three views agree on an end, though more show the person.
 _INFERRED_STRETCH = 0.12  # Where an end is inferred.
 _OTHER_BONES = 4.5  # Those that are no human's limb may flex, by so many of their own standard deviations.
@@ -20,45 +20,44 @@ _ACCELERATION_M_S2 = 300.0
 _ALWAYS_M_S = 6.0  # At high frame rates, noise and impacts change the speed by this much from one frame to the next.
 _USUAL_SPEEDS = 4.0  # The frame rate may be wrong, so this many times a joint's mean speed is always allowed.
 _SAMPLED_FRAMES = 100
-_VAGUE_M = 0.05  # In a still, two views do not measure a joint whose error is above this,
-_VAGUE_MEDIANS = 1.35  # and so many times the person's usual one.
-_JUMPED = 0  # The row of Work.temporary.
+_UNCERTAIN_M = 0.05  # In a still, two views do not measure a joint whose error is above this,
+_UNCERTAIN_MEDIANS = 1.35  # and so many times the person's usual one.
+_JUMPED = 0  # The row of Workspace.scratch.
 
 
-def drop_vague(span: Span, scale: float) -> None:
+def drop_uncertain(span: PersonSpan) -> None:
     """Two views cannot expose an error along their epipolar line, and in a still no neighbouring frame does."""
-    vague = (span.views <= 2) & (span.sigma_m > max(_VAGUE_M * scale, _VAGUE_MEDIANS * median(span.sigma_m)))
-    span.sigma_m[vague], span.views[vague] = np.nan, 0
+    limit_m = max(_UNCERTAIN_M * span.scale, _UNCERTAIN_MEDIANS * median(span.sigma_m))
+    uncertain = (span.views <= 2) & (span.sigma_m > limit_m)
+    span.sigma_m[uncertain], span.views[uncertain] = np.nan, 0
 
 
 @routine
-def drop_impossible(topology: Topology, bones: Bones, span: Span, work: Work) -> None:
-    end = len(span.times_s) - MARGIN
-    for frame in range(MARGIN, end):
+def drop_impossible(topology: Topology, bones: BonePriors, span: PersonSpan, work: Workspace) -> None:
+    for frame in range(MARGIN, span.end):
         for bone in range(len(bones.lengths)):
             if _stretched(topology, bones, span, work, frame, bone):
                 _drop_one_end(topology, bones, span, work, frame, bone)
     if span.stills:
         return
-    for frame in range(MARGIN, end - 1):
+    for frame in range(MARGIN, span.end - 1):
         _mark_jumps(span, work, frame)
-    for frame in range(MARGIN, end - 1):
+    for frame in range(MARGIN, span.end - 1):
         for joint in range(span.sigma_m.shape[1]):
-            if work.temporary[frame, _JUMPED, joint]:
+            if work.scratch[frame, _JUMPED, joint]:
                 _drop(span, frame, joint)
                 _drop(span, frame + 1, joint)
 
 
 @inline
-def _drop(span: Span, frame: int, joint: int) -> None:
+def _drop(span: PersonSpan, frame: int, joint: int) -> None:
     span.sigma_m[frame, joint], span.views[frame, joint] = np.nan, 0
 
 
 @routine
-def _stretched(topology: Topology, bones: Bones, span: Span, work: Work, frame: int, bone: int) -> bool:
+def _stretched(topology: Topology, bones: BonePriors, span: PersonSpan, work: Workspace, frame: int, bone: int) -> bool:
     a, b = bones.joints[bone, 0], bones.joints[bone, 1]
-    apart = minus(vector_at(work.points, frame, a), vector_at(work.points, frame, b))
-    stretch2 = (np.sqrt(dot(apart, apart)) - bones.lengths[bone]) ** 2
+    stretch2 = (np.sqrt(norm2(work.points[frame, XYZ, a] - work.points[frame, XYZ, b])) - bones.lengths[bone]) ** 2
     limb = topology.limbs_m[bone] > 0
     views, known = min(span.views[frame, a], span.views[frame, b]), bones.variances[bone] < np.inf
     if known and not stretch2 > (_INFERRED_STRETCH * bones.lengths[bone]) ** 2:
@@ -70,14 +69,15 @@ def _stretched(topology: Topology, bones: Bones, span: Span, work: Work, frame: 
     cameras = 0
     for detection in span.detections[frame]:
         cameras += detection >= 0
-    limit = _INFERRED_STRETCH if views < 2 else _UNCONFIRMED_STRETCH if views < min(cameras, 3) else _MOST_STRETCH
-    return stretch2 > (limit * bones.lengths[bone]) ** 2 and (
-        limb or stretch2 > _OTHER_BONES**2 * bones.variances[bone]
-    )
+    limit = _INFERRED_STRETCH if views < 2 else _UNCONFIRMED_STRETCH if views < min(cameras, 3) else _MAX_STRETCH
+    beyond_flex = limb or stretch2 > _OTHER_BONES**2 * bones.variances[bone]
+    return stretch2 > (limit * bones.lengths[bone]) ** 2 and beyond_flex
 
 
 @routine
-def _drop_one_end(topology: Topology, bones: Bones, span: Span, work: Work, frame: int, bone: int) -> None:
+def _drop_one_end(
+    topology: Topology, bones: BonePriors, span: PersonSpan, work: Workspace, frame: int, bone: int
+) -> None:
     """An inferred joint goes first, then one with more stretched bones, with fewer views, or further from the trunk."""
     a, b, more = bones.joints[bone, 0], bones.joints[bone, 1], 0
     for other in range(len(bones.lengths)):
@@ -102,41 +102,44 @@ def _drop_one_end(topology: Topology, bones: Bones, span: Span, work: Work, fram
 
 
 @inline
-def _velocity(span: Span, work: Work, frame: int, joint: int) -> Vector:
+def _velocity(span: PersonSpan, work: Workspace, frame: int, joint: int) -> Vector:
     """From a frame to the next."""
-    step = minus(vector_at(work.points, frame + 1, joint), vector_at(work.points, frame, joint))
-    return scaled(step, 1.0 / (span.times_s[frame + 1] - span.times_s[frame]))
+    step = work.points[frame + 1, XYZ, joint] - work.points[frame, XYZ, joint]
+    return step * (1.0 / (span.times_s[frame + 1] - span.times_s[frame]))
+
+
+@inline
+def _has_velocity(span: PersonSpan, frame: int, joint: int) -> bool:
+    return span.sigma_m[frame, joint] + span.sigma_m[frame + 1, joint] < np.inf
 
 
 @routine
-def _usual_speed(span: Span, work: Work, joint: int) -> float:
+def _usual_speed(span: PersonSpan, work: Workspace, joint: int) -> float:
     speeds, count = 0.0, 1e-9
-    for frame in range(MARGIN, len(span.times_s) - MARGIN - 1, 1 + len(span.times_s) // _SAMPLED_FRAMES):
-        if span.sigma_m[frame, joint] + span.sigma_m[frame + 1, joint] < np.inf:
-            velocity = _velocity(span, work, frame, joint)
-            speeds, count = speeds + np.sqrt(dot(velocity, velocity)), count + 1
+    for frame in range(MARGIN, span.end - 1, 1 + len(span.times_s) // _SAMPLED_FRAMES):
+        if _has_velocity(span, frame, joint):
+            speeds += np.sqrt(norm2(_velocity(span, work, frame, joint)))
+            count += 1
     return speeds / count
 
 
 @routine
-def _mark_jumps(span: Span, work: Work, frame: int) -> None:
+def _mark_jumps(span: PersonSpan, work: Workspace, frame: int) -> None:
     """A fast step is a jump unless the step before it leads up to it, or the one after carries it on."""
-    body, count, joints = (0.0, 0.0, 0.0), 1e-9, span.sigma_m.shape[1]
-    for joint in range(joints):
-        if span.sigma_m[frame, joint] + span.sigma_m[frame + 1, joint] < np.inf:
-            body, count = plus_scaled(body, _velocity(span, work, frame, joint), 1.0), count + 1
-    body = scaled(body, 1.0 / count)
+    velocities, count = ZERO, 1e-9
+    for joint in range(span.sigma_m.shape[1]):
+        if _has_velocity(span, frame, joint):
+            velocities += _velocity(span, work, frame, joint)
+            count += 1
+    body = velocities * (1.0 / count)
     gain_m_s = max(_ACCELERATION_M_S2 * (span.times_s[frame + 1] - span.times_s[frame]), _ALWAYS_M_S)
-    for joint in range(joints):
-        velocity, jumped = minus(_velocity(span, work, frame, joint), body), False
-        if (
-            dot(velocity, velocity) > gain_m_s**2
-            and span.sigma_m[frame, joint] + span.sigma_m[frame + 1, joint] < np.inf
-        ):
-            speed, along = np.sqrt(dot(velocity, velocity)), 0.0
+    for joint in range(span.sigma_m.shape[1]):
+        velocity, jumped = _velocity(span, work, frame, joint) - body, False
+        if norm2(velocity) > gain_m_s**2 and _has_velocity(span, frame, joint):
+            speed, along = np.sqrt(norm2(velocity)), 0.0
             for other in (frame - 1, frame + 1):
-                if MARGIN <= other < len(span.times_s) - MARGIN - 1:
-                    along = max(along, dot(minus(_velocity(span, work, other, joint), body), velocity) / speed)
-            jumped = speed > min(along + gain_m_s, _FASTEST_M_S)
-            jumped = jumped and speed > _USUAL_SPEEDS * _usual_speed(span, work, joint)
-        work.temporary[frame, _JUMPED, joint] = jumped
+                if MARGIN <= other < span.end - 1:
+                    along = max(along, dot(_velocity(span, work, other, joint) - body, velocity) / speed)
+            too_fast = speed > min(along + gain_m_s, _FASTEST_M_S)
+            jumped = too_fast and speed > _USUAL_SPEEDS * _usual_speed(span, work, joint)
+        work.scratch[frame, _JUMPED, joint] = jumped

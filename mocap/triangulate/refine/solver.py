@@ -1,98 +1,76 @@
-"""One Gauss-Newton step, by preconditioned conjugate gradients.
+"""Solves the normal equations of one Gauss-Newton step, by preconditioned conjugate gradients.
 
-Without the bones between joints, each joint's path is a banded system of 3x3 blocks. That is solved exactly, as the
-preconditioner, and a few iterations bring in the bones.
+Without the blocks by which bones couple joints, each joint's path is a pentadiagonal system of 3x3 blocks. That is
+solved exactly, by a block LDL factorisation, as the preconditioner. A few iterations then bring in the bones.
 """
 
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.simd import WIDTH, Lanes, load, splat, total
-from mocap.compiled.vectors import (
-    Vector,
-    add_at,
-    dot,
-    inverse,
-    load_symmetric,
-    load_vector,
-    minus,
-    plus_scaled,
-    scaled,
-    store_symmetric,
-    store_vector,
-    times,
-    vector_at,
-)
-from mocap.triangulate.refine.state import AFTER_NEXT, DIAGONAL, FACTOR, MARGIN, NEXT, Bones, Work
-
-
-@routine
-def eliminate(work: Work, frame: int) -> None:
-    """One frame of a block LDL factorisation, after the frames before it.
-
-    DIAGONAL becomes the inverse of D, and FACTOR the three rows of L's block below it.
-    """
-    system = work.system
-    for lane in range(0, system.shape[2], WIDTH):
-        xx, yy, zz, xy, xz, yz = load_symmetric(system, frame, DIAGONAL, lane)
-        # With E the block that joins the last frame to this one, L = E / D, and this frame loses L E'.
-        lx, ly = load_vector(system, frame - 1, FACTOR, lane), load_vector(system, frame - 1, FACTOR + 3, lane)
-        lz = load_vector(system, frame - 1, FACTOR + 6, lane)
-        ex, ey, ez = _joining(system, frame - 1, lane)
-        far = load(system, (frame - 2, AFTER_NEXT, lane))
-        far2, (a, b, c, d, e, f) = far * far, load_symmetric(system, frame - 2, DIAGONAL, lane)
-        pivot = inverse(
-            (
-                xx - dot(lx, ex) - far2 * a,
-                yy - dot(ly, ey) - far2 * b,
-                zz - dot(lz, ez) - far2 * c,
-                xy - dot(lx, ey) - far2 * d,
-                xz - dot(lx, ez) - far2 * e,
-                yz - dot(ly, ez) - far2 * f,
-            ),
-            splat(0.0),
-        )
-        store_symmetric(system, frame, DIAGONAL, lane, pivot)
-        ex, ey, ez = _joining(system, frame, lane)
-        store_vector(system, frame, FACTOR, lane, times(pivot, ex))
-        store_vector(system, frame, FACTOR + 3, lane, times(pivot, ey))
-        store_vector(system, frame, FACTOR + 6, lane, times(pivot, ez))
+from mocap.compiled.simd import Batch, Simd, batches, splat, total
+from mocap.compiled.vectors import XYZ, Vector, dot, inverse, matvec
+from mocap.triangulate.refine.rows import AFTER_NEXT, DIAGONAL, L_X, L_Y, L_Z, NEXT
+from mocap.triangulate.refine.state import MARGIN, BonePriors, Workspace
 
 
 @inline
-def _joining(system: np.ndarray, frame: int, lane: int) -> tuple[Vector, Vector, Vector]:
-    """The rows of the block between a frame and the next, once the frames before are eliminated."""
-    near, far = load(system, (frame, NEXT, lane)), 0.0 - load(system, (frame - 1, AFTER_NEXT, lane))
-    lx = scaled(load_vector(system, frame - 1, FACTOR, lane), far)
-    ly = scaled(load_vector(system, frame - 1, FACTOR + 3, lane), far)
-    lz = scaled(load_vector(system, frame - 1, FACTOR + 6, lane), far)
-    return (near + lx[0], ly[0], lz[0]), (lx[1], near + ly[1], lz[1]), (lx[2], ly[2], near + lz[2])
+def _l_block(system: np.ndarray, frame: int, batch: Batch) -> tuple[Vector, Vector, Vector]:
+    return system[frame, L_X, batch], system[frame, L_Y, batch], system[frame, L_Z, batch]
+
+
+@inline
+def _e_block(system: np.ndarray, frame: int, batch: Batch) -> tuple[Vector, Vector, Vector]:
+    """The rows of the block E between a frame and the next, once the frames before are eliminated. L = E / D."""
+    near, far = system[frame, NEXT, batch], -system[frame - 1, AFTER_NEXT, batch]
+    lx, ly, lz = _l_block(system, frame - 1, batch)
+    lx, ly, lz = lx * far, ly * far, lz * far
+    return Vector(near + lx.x, ly.x, lz.x), Vector(lx.y, near + ly.y, lz.y), Vector(lx.z, ly.z, near + lz.z)
 
 
 @routine
-def substitute(work: Work, frame: int) -> Lanes:
-    """One frame of the forward substitution of `residual`, into `preconditioned`. Returns its part of their product."""
+def factorise(work: Workspace, frame: int) -> None:
+    """One frame of the factorisation, after the frames before it."""
+    system = work.system
+    for batch in batches(work.width):
+        # D is the diagonal block, less L E' of the last frame and far^2 / D of the one before.
+        xx, yy, zz, xy, xz, yz = system[frame, DIAGONAL, batch]
+        lx, ly, lz = _l_block(system, frame - 1, batch)
+        ex, ey, ez = _e_block(system, frame - 1, batch)
+        far = system[frame - 2, AFTER_NEXT, batch]
+        a, b, c, d, e, f = system[frame - 2, DIAGONAL, batch]
+        far2 = far * far
+        xx, yy, zz = xx - dot(lx, ex) - far2 * a, yy - dot(ly, ey) - far2 * b, zz - dot(lz, ez) - far2 * c
+        xy, xz, yz = xy - dot(lx, ey) - far2 * d, xz - dot(lx, ez) - far2 * e, yz - dot(ly, ez) - far2 * f
+        d_inverse = system[frame, DIAGONAL, batch] = inverse((xx, yy, zz, xy, xz, yz), splat(0.0))
+        ex, ey, ez = _e_block(system, frame, batch)
+        system[frame, L_X, batch] = matvec(d_inverse, ex)
+        system[frame, L_Y, batch] = matvec(d_inverse, ey)
+        system[frame, L_Z, batch] = matvec(d_inverse, ez)
+
+
+@routine
+def substitute_forward(work: Workspace, frame: int) -> Simd:
+    """One frame of the forward substitution of `residual`, into `preconditioned`.
+
+    Returns the frame's part of the dot product of `residual` with what the back substitution will make of that.
+    """
     system, product = work.system, splat(0.0)
-    for lane in range(0, system.shape[2], WIDTH):
-        last = load_vector(work.carried, 0, 0, lane)  # Before the first frame, FACTOR is 0.
-        carried = (
-            dot(load_vector(system, frame - 1, FACTOR, lane), last),
-            dot(load_vector(system, frame - 1, FACTOR + 3, lane), last),
-            dot(load_vector(system, frame - 1, FACTOR + 6, lane), last),
-        )
-        far = load(system, (frame - 2, AFTER_NEXT, lane))
-        carried = plus_scaled(carried, load_vector(work.preconditioned, frame - 2, 0, lane), far)
-        left = minus(load_vector(work.residual, frame, 0, lane), carried)
-        answer = times(load_symmetric(system, frame, DIAGONAL, lane), left)
-        store_vector(work.carried, 0, 0, lane, left)
-        store_vector(work.preconditioned, frame, 0, lane, answer)
-        product += dot(left, answer)
+    for batch in batches(work.width):
+        lx, ly, lz = _l_block(system, frame - 1, batch)  # Zero before the first frame.
+        last = work.carried[XYZ, batch]
+        known = Vector(dot(lx, last), dot(ly, last), dot(lz, last))
+        known += work.preconditioned[frame - 2, XYZ, batch] * system[frame - 2, AFTER_NEXT, batch]
+        rest = work.residual[frame, XYZ, batch] - known
+        solved = matvec(system[frame, DIAGONAL, batch], rest)
+        work.carried[XYZ, batch] = rest
+        work.preconditioned[frame, XYZ, batch] = solved
+        product += dot(rest, solved)
     return product
 
 
 @routine
-def descend(bones: Bones, work: Work, product: float, iterations: int) -> None:
-    """Move `points` towards the minimum, after `eliminate` and `substitute` have passed over all frames.
+def conjugate_gradients(bones: BonePriors, work: Workspace, end: int, product: float, iterations: int) -> None:
+    """Move `points` towards the minimum, after `factorise` and `substitute_forward` have passed over all frames.
 
     Memory sets the pace, so an iteration is only two sweeps: one back, and one forward.
     """
@@ -100,62 +78,52 @@ def descend(bones: Bones, work: Work, product: float, iterations: int) -> None:
     for iteration in range(iterations):
         if not product > 1e-20:
             return
-        length = product / _next_direction(bones, work, product / last_product)
+        step = product / _next_direction(bones, work, end, product / last_product)
+        more = iteration < iterations - 1
         products = splat(0.0)
-        for frame in range(MARGIN, len(work.residual) - MARGIN):
-            for lane in range(0, work.residual.shape[2], WIDTH):
-                _add(work.points, frame, lane, load_vector(work.direction, frame, 0, lane), length)
-                if iteration < iterations - 1:
-                    _add(work.residual, frame, lane, load_vector(work.product, frame, 0, lane), -length)
-            if iteration < iterations - 1:
-                products += substitute(work, frame)
+        for frame in range(MARGIN, end):
+            for batch in batches(work.width):
+                work.points[frame, XYZ, batch] += work.direction[frame, XYZ, batch] * step
+                if more:
+                    work.residual[frame, XYZ, batch] -= work.product[frame, XYZ, batch] * step
+            if more:
+                products += substitute_forward(work, frame)
         last_product, product = product, total(products)
 
 
 @inline
-def _add(array: np.ndarray, frame: int, lane: int, vector: Vector, factor: float) -> None:
-    store_vector(array, frame, 0, lane, plus_scaled(load_vector(array, frame, 0, lane), vector, factor))
+def _add_curvature(curvature: Simd, work: Workspace, frame: int) -> Simd:
+    for batch in batches(work.width):
+        curvature += dot(work.direction[frame, XYZ, batch], work.product[frame, XYZ, batch])
+    return curvature
 
 
 @routine
-def _next_direction(bones: Bones, work: Work, beta: float) -> float:
+def _next_direction(bones: BonePriors, work: Workspace, end: int, beta: float) -> float:
     """Substitute back, and add `beta` times the last search direction. Returns the cost's curvature along the new one.
 
     Its `product` with the matrix needs no multiplication by the banded part: that gives back the residual.
     """
-    system, preconditioned, direction, product = work.system, work.preconditioned, work.direction, work.product
-    curvature = splat(0.0)
-    for frame in range(len(preconditioned) - MARGIN - 1, MARGIN - 2, -1):
-        for lane in range(0, system.shape[2] if frame >= MARGIN else 0, WIDTH):
-            x, y, z = load_vector(preconditioned, frame + 1, 0, lane)
-            further = times(
-                load_symmetric(system, frame, DIAGONAL, lane), load_vector(preconditioned, frame + 2, 0, lane)
-            )
-            carried = scaled(further, load(system, (frame, AFTER_NEXT, lane)))
-            carried = plus_scaled(carried, load_vector(system, frame, FACTOR, lane), x)
-            carried = plus_scaled(carried, load_vector(system, frame, FACTOR + 3, lane), y)
-            carried = plus_scaled(carried, load_vector(system, frame, FACTOR + 6, lane), z)
-            along, applied = (
-                minus(load_vector(preconditioned, frame, 0, lane), carried),
-                load_vector(work.residual, frame, 0, lane),
-            )
-            store_vector(preconditioned, frame, 0, lane, along)
+    system, preconditioned, curvature = work.system, work.preconditioned, splat(0.0)
+    for frame in range(end - 1, MARGIN - 1, -1):
+        for batch in batches(work.width):
+            lx, ly, lz = _l_block(system, frame, batch)
+            x, y, z = preconditioned[frame + 1, XYZ, batch]
+            further = matvec(system[frame, DIAGONAL, batch], preconditioned[frame + 2, XYZ, batch])
+            known = further * system[frame, AFTER_NEXT, batch] + lx * x + ly * y + lz * z
+            direction = preconditioned[frame, XYZ, batch] - known
+            product = work.residual[frame, XYZ, batch]
+            preconditioned[frame, XYZ, batch] = direction
             if beta:
-                along = plus_scaled(along, load_vector(direction, frame, 0, lane), beta)
-                applied = plus_scaled(applied, load_vector(product, frame, 0, lane), beta)
-            store_vector(direction, frame, 0, lane, along)
-            store_vector(product, frame, 0, lane, applied)
-        if (
-            frame < len(preconditioned) - MARGIN - 1
-        ):  # A frame late: lanes load slowly just after single values were stored.
-            for lane in range(0, system.shape[2], WIDTH):
-                curvature += dot(load_vector(direction, frame + 1, 0, lane), load_vector(product, frame + 1, 0, lane))
-        for bone in range(len(bones.lengths) if frame >= MARGIN else 0):
-            a, b, jacobian = bones.joints[bone, 0], bones.joints[bone, 1], vector_at(work.jacobians, frame, bone)
-            at_a, at_b = (
-                dot(jacobian, vector_at(preconditioned, frame, a)),
-                dot(jacobian, vector_at(preconditioned, frame, b)),
-            )
-            add_at(product, frame, 0, a, jacobian, -at_b)
-            add_at(product, frame, 0, b, jacobian, -at_a)
-    return total(curvature)
+                direction += work.direction[frame, XYZ, batch] * beta
+                product += work.product[frame, XYZ, batch] * beta
+            work.direction[frame, XYZ, batch] = direction
+            work.product[frame, XYZ, batch] = product
+        if frame + 1 < end:  # A frame late, as a SIMD load stalls just after single values were stored there.
+            curvature = _add_curvature(curvature, work, frame + 1)
+        for bone in range(len(bones.lengths)):
+            a, b, jacobian = bones.joints[bone, 0], bones.joints[bone, 1], work.jacobians[frame, XYZ, bone]
+            at_a, at_b = dot(jacobian, preconditioned[frame, XYZ, a]), dot(jacobian, preconditioned[frame, XYZ, b])
+            work.product[frame, XYZ, a] -= jacobian * at_b
+            work.product[frame, XYZ, b] -= jacobian * at_a
+    return total(_add_curvature(curvature, work, MARGIN))

@@ -8,8 +8,8 @@ import numpy as np
 from mocap.arrays import median
 from mocap.recording import Scene
 from mocap.triangulate.continuity import UNRELATED_S
-from mocap.triangulate.refine.history import Sightings
-from mocap.triangulate.refine.state import GAP_S, MARGIN, Span
+from mocap.triangulate.refine.history import TrackHistory
+from mocap.triangulate.refine.state import GAP_S, MARGIN, PersonSpan
 
 
 def stretches(
@@ -30,29 +30,32 @@ def stretches(
 
 
 def make_span(
-    scene: Scene, times_s: np.ndarray, seen: Sightings, instants: np.ndarray, stills: bool, held_m: np.ndarray
-) -> Span:
+    scene: Scene, times_s: np.ndarray, seen: TrackHistory, instants: np.ndarray, stills: bool, held_m: np.ndarray
+) -> PersonSpan:
     """`held_m` are the joints in its first frames, where those are final."""
     count, joints = len(instants) + 2 * MARGIN, len(scene.skeleton)
-    rows, own_s = np.searchsorted(instants, seen.instant) + MARGIN, times_s[instants] - times_s[instants[0]]
+    own_s = times_s[instants] - times_s[instants[0]]
     step_s = median(np.diff(own_s)) if len(instants) > 1 else 1.0
     idle_s = step_s * np.arange(1, MARGIN + 1)
-    rigs, detections = np.zeros(count, np.int64), np.full((count, len(scene.rig)), -1)
-    points_m, sigma_m = np.full((count, joints, 3), np.nan), np.full((count, joints), np.nan)
+    rigs = np.zeros(count, np.int64)
     rigs[MARGIN:-MARGIN] = scene.rig_numbers(scene.timeline.frames[instants])
-    detections[rows], points_m[rows], sigma_m[rows] = seen.detections, seen.points_m, seen.sigma_m
-    views = np.zeros((count, joints), np.uint8)
-    views[rows] = seen.views
-    points_m[MARGIN : MARGIN + len(held_m)] = held_m
-    return Span(
-        np.concatenate([-idle_s[::-1], own_s, own_s[-1] + idle_s]),
-        step_s,
-        stills,
-        rigs,
-        detections,
-        points_m,
-        sigma_m,
-        views,
+    span = PersonSpan(
+        free=MARGIN + len(held_m),
+        end=MARGIN + len(instants),
+        times_s=np.concatenate([-idle_s[::-1], own_s, own_s[-1] + idle_s]),
+        step_s=step_s,
+        stills=stills,
+        scale=float(scene.subject_scale),
+        rig=rigs,
+        centres=(np.stack([rig.centres_m for rig in scene.rigs]) / scene.subject_scale)[rigs],
+        detections=np.full((count, len(scene.rig)), -1),
+        points_m=np.full((count, joints, 3), np.nan),
+        sigma_m=np.full((count, joints), np.nan),
+        views=np.zeros((count, joints), np.uint8),
         ambiguity=np.zeros((count, joints)),
-        held=len(held_m),
     )
+    rows = MARGIN + np.searchsorted(instants, seen.instant)
+    span.points_m[rows], span.sigma_m[rows], span.views[rows] = seen.points_m, seen.sigma_m, seen.views
+    span.detections[rows] = seen.detections
+    span.points_m[MARGIN : span.free] = held_m
+    return span

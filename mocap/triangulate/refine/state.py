@@ -1,4 +1,4 @@
-"""The arrays in which one person's span of frames is solved. Lengths are metres on an adult, as in tracking.
+"""The arrays in which one person's span of frames is solved. Lengths without a unit are metres on an adult.
 
 Each has MARGIN idle frames at both ends, so that differences in time need no branch.
 """
@@ -8,36 +8,33 @@ from typing import NamedTuple
 import numpy as np
 
 from mocap.compiled.simd import aligned, padded
+from mocap.triangulate.refine import rows
 
 MARGIN = 2
-BONE_TAIL = 6.0  # Degrees of freedom of the Student-t loss on a bone's length.
+SCRATCH_ROWS = 9
+BONE_DOF = 6.0  # Degrees of freedom of the Student-t loss on a bone's length.
 GAP_S = 0.5  # The longest that is bridged.
 
-# Rows of Work.motion.
-ACCELERATION2, SPEED2, BEND_WEIGHT, SPEED_WEIGHT, AGE, DOUBT, UNSEEN, ERROR2, SURE2, VIEWS = range(10)
-# Rows of Work.system: the diagonal block or its inverse, a 3x3 factor, and the weights of the next two frames.
-DIAGONAL, FACTOR, NEXT, AFTER_NEXT = 0, 6, 15, 16
 
+class PersonSpan(NamedTuple):
+    """What is known of a person, frame by frame. The fit leaves its result in `points_m`, `sigma_m` and `views`."""
 
-class Span(NamedTuple):
-    """What is known of a person, frame by frame. The fit leaves its result in `points_m`, `sigma_m` and `views`.
-
-    The first `held` frames were solved before, and stay as they are.
-    """
-
+    free: int  # The frames from MARGIN to this one were solved before, and are held.
+    end: int  # Where the last margin begins.
     times_s: np.ndarray
     step_s: float  # The usual time between frames.
     stills: bool  # The frames are unrelated.
-    rig: np.ndarray  # Which of the cameras' placements holds.
+    scale: float  # The subjects' size over an adult's.
+    rig: np.ndarray  # Which of the scene's rigs holds. In the margins, the first.
+    centres: np.ndarray  # (frame, camera, 3)
     detections: np.ndarray  # (frame, camera): rows of the keypoints, or -1.
     points_m: np.ndarray
     sigma_m: np.ndarray  # NaN where a joint is not to be reported.
     views: np.ndarray
     ambiguity: np.ndarray  # How far away a joint would be if left and right are the other way round, or 0 if sure.
-    held: int
 
 
-class Bones(NamedTuple):
+class BonePriors(NamedTuple):
     """Pairs of joints that keep their distance. Its variance is infinite where the length is unknown."""
 
     joints: np.ndarray  # Unsigned, which spares each use the test for a negative index.
@@ -46,62 +43,44 @@ class Bones(NamedTuple):
 
 
 class NoiseShares(NamedTuple):
-    """Of a span's noise. `excess` multiplies the rays' variances, where those are far too large.
+    """Of a span's variance: what changes at once, what does so within a second or two, and the rest."""
 
-    The others are shares of the variance: what changes at once, what does so within a second or two, and the rest.
-    """
-
-    excess: float
     jitter: float
     drift: float
     bias: float
+    rescale: float  # Multiplies the rays' variances, where those are far too large.
 
 
-class Work(NamedTuple):
-    """Axes are (frame, row, padded joint), but for `rays`, `jacobians` and the last three."""
+class Workspace(NamedTuple):
+    """Axes are (frame, row, padded joint), unless stated. Kernels allocate nothing, so this is all their memory."""
 
-    rays: np.ndarray  # (frame * camera, 4, padded joint)
-    points: np.ndarray
-    agreed: np.ndarray  # The motion on which the cameras agree, m in the cost.
-    motion: np.ndarray
-    system: np.ndarray
+    points: np.ndarray  # x in the cost.
+    agreed: np.ndarray  # m in the cost.
     # Of the conjugate gradients: the residual (at first minus half the gradient), the same after preconditioning,
     # the search direction, and the matrix times that.
     residual: np.ndarray
     preconditioned: np.ndarray
     direction: np.ndarray
     product: np.ndarray
-    temporary: np.ndarray  # For any step, which names the rows that it uses. Nothing in it lasts to the next.
+    joints: np.ndarray
+    system: np.ndarray
+    scratch: np.ndarray  # For any stage, which names the rows that it uses. Nothing in it lasts to the next.
+    rays: np.ndarray  # (frame, camera, 4, padded joint)
     jacobians: np.ndarray  # (frame, 3, bone): each bone's direction, times the root of its weight.
-    carried: np.ndarray  # (1, 3, padded joint): the last frame of the forward substitution.
-    variances: np.ndarray  # (padded joint,): of one frame.
+    carried: np.ndarray  # (3, padded joint): the last frame of the forward substitution.
     bins: np.ndarray  # (padded joint,): of one detection's scores.
+    width: int  # The padded number of joints.
 
     @classmethod
-    def allocate(cls, frames: int, cameras: int, joints: int, bones: int) -> "Work":
+    def allocate(cls, frames: int, cameras: int, joints: int, bones: int) -> "Workspace":
         width = padded(joints)
-        points, agreed, residual, preconditioned, direction, product = aligned(6, frames, 3, width)
-        return cls(
-            aligned(frames * cameras, 4, width),
-            points,
-            agreed,
-            aligned(frames, VIEWS + 1, width),
-            aligned(frames, AFTER_NEXT + 1, width),
-            residual,
-            preconditioned,
-            direction,
-            product,
-            aligned(frames, 6, width),
-            aligned(frames, 3, bones),
-            np.zeros((1, 3, width)),
-            np.zeros(width),
-            np.zeros(width, np.uint8),
-        )
+        vectors = aligned(6, frames, 3, width)
+        tables = [aligned(frames, count, width) for count in (rows.INLIERS + 1, rows.AFTER_NEXT + 1, SCRATCH_ROWS)]
+        by_frame = [*vectors, *tables, aligned(frames, cameras, 4, width), aligned(frames, 3, bones)]
+        return cls._make([*by_frame, np.zeros((3, width)), np.zeros(width, np.uint8), width])
 
-    def cleared(self, frames: int) -> "Work":
-        """Its first frames, with their margins idle."""
-        work = Work._make([self.rays, *(each[:frames] for each in self[1:-3]), *self[-3:]])
-        for each in (work.points, work.preconditioned, work.motion, work.system, work.temporary):
-            each[:MARGIN] = each[-MARGIN:] = 0.0
-        work.carried[:] = work.agreed[:] = 0.0
-        return work
+    def clear(self, frames: int) -> None:
+        """Make it ready for a span of so many frames."""
+        for each in (self.points, self.preconditioned, self.joints, self.system, self.scratch):
+            each[:MARGIN] = each[frames - MARGIN : frames] = 0.0
+        self.carried[:] = self.agreed[:frames] = 0.0

@@ -22,7 +22,7 @@ class Topology(NamedTuple):
 
 @functools.cache
 def topology_of(skeleton: Skeleton) -> Topology:
-    bones, mirrored = [tuple(each) for each in links(skeleton).tolist()], skeleton.mirrored.tolist()
+    bones, mirrored = links(skeleton).tolist(), skeleton.mirrored.tolist()
     numbers = {ends: number for number, (a, b) in enumerate(bones) for ends in ((a, b), (b, a))}
     neighbours: list[list[int]] = [[] for _ in mirrored]
     for a, b in numbers:
@@ -31,9 +31,7 @@ def topology_of(skeleton: Skeleton) -> Topology:
     by_bones = sorted(range(len(mirrored)), key=lambda joint: -len(neighbours[joint]))
     depths = _depths(neighbours, trunk, by_bones)
 
-    lefts = [
-        joint for joint, name in enumerate(skeleton.joints) if name.startswith("left") and mirrored[joint] != joint
-    ]
+    lefts = [each for each, twin in enumerate(mirrored) if twin != each and skeleton.joints[each].startswith("left")]
     lefts.sort(key=lambda joint: (depths[joint], joint not in trunk[:1]))
     parents, parent_bones = np.full((2, len(lefts), 2), -1)
     for pair, joint in enumerate(lefts):

@@ -1,124 +1,123 @@
-"""How far each solved joint may be off, and which joints are known well enough to report."""
+"""Each solved joint's RMS error, and which joints are known well enough to report.
+
+It is the covariance from the frame's rays and bones, less what smoothing gains. Through a gap it grows with time.
+That is a heuristic, not the posterior's marginal, which would take the detector's drifting noise for independent.
+"""
 
 import numpy as np
 
 from mocap.compiled.jit import inline, routine
-from mocap.compiled.simd import WIDTH, Lanes, any_of, least, load, most, splat, sqrt, store, where
-from mocap.compiled.vectors import dot, inverse, load_symmetric, minus, scaled, vector_at
-from mocap.triangulate.refine.state import (
-    BEND_WEIGHT,
-    DIAGONAL,
-    GAP_S,
-    MARGIN,
-    SPEED2,
-    SPEED_WEIGHT,
-    UNSEEN,
-    VIEWS,
-    Bones,
-    NoiseShares,
-    Span,
-    Work,
-)
-from mocap.triangulate.refine.terms import add_rays, stiffen
+from mocap.compiled.simd import Batch, Simd, any_of, batches, maximum, minimum, splat, sqrt, where
+from mocap.compiled.vectors import XYZ, inverse, norm2, trace
+from mocap.triangulate.refine.rows import ALPHA, BETA, DIAGONAL, INLIERS, LOST, SPEED2
+from mocap.triangulate.refine.state import GAP_S, MARGIN, BonePriors, NoiseShares, PersonSpan, Workspace
+from mocap.triangulate.refine.terms import add_outer, add_rays
 
-_VAGUEST_M = 0.3
+_MAX_SIGMA_M = 0.3  # Of a joint that is reported.
 _SMOOTHED_AWAY = 0.35  # Smoothing jitter costs true motion: about this share of what it removes.
 _DRIFT_S = 3.0  # Averaging for this long halves the drift's variance.
-_STRAY_M_S, _STRAY_SHARE = 0.02, 0.3
-_ONE_RAY_M, _ONE_RAY_SHARE = 0.03, 0.4
-_SIGMA, _SINCE = range(2)  # Rows of Work.temporary.
+_GROWTH_M_S = 0.02  # The error of a joint that nothing measures grows this fast,
+_GROWTH_SHARE = 0.3  # plus this share of its speed.
+_ONE_RAY_M = 0.03  # One ray meets the sphere round a known neighbour twice, so it places a joint to this,
+_ONE_RAY_SHARE = 0.4  # and this share of the bone.
+_ONE_RAY_PASSES = 3
+
+# Rows of Workspace.scratch.
+_SIGMA = 0
+_SINCE_S = 1  # Since the joint was known within _MAX_SIGMA_M.
+_RAYS_ERROR2 = 2  # From the rays alone.
 
 
 @routine
-def assess(centres: np.ndarray, bones: Bones, span: Span, work: Work, noise: NoiseShares) -> None:
-    """Fill the span's `sigma_m`, still in the fit's lengths, and `views`."""
-    known, times_s, end = work.temporary, span.times_s, len(span.times_s) - MARGIN
-    for frame in range(MARGIN, end):
-        add_rays(centres, span, work, frame, noise.excess, 0.0)
-        _within_frame(bones, span, work, frame, noise)
-    # A joint is known as well as it was a moment ago, or will be, less what it can stray meanwhile.
-    for lane in range(0, known.shape[2], WIDTH):
-        since_s = until_s = sigma = load(known, (MARGIN, _SIGMA, lane)) + np.inf
-        rate = splat(0.0)  # A bridged path is slower than the motion was, so the speed at a gap's edge holds in it.
-        for frame in range(MARGIN, end):
-            step_s, own = times_s[frame] - times_s[frame - 1], load(known, (frame, _SIGMA, lane))
-            since_s = where(own < _VAGUEST_M, 0.0, since_s + step_s)
-            rate = where(own < _VAGUEST_M, _straying(work, frame, lane), most(_straying(work, frame, lane), rate))
-            sigma = least(own, sigma + rate * step_s)
-            store(known, (frame, _SINCE, lane), since_s)
-            store(known, (frame, _SIGMA, lane), sigma)
-        for frame in range(end - 1, MARGIN - 1, -1):
-            step_s, since_s = times_s[frame + 1] - times_s[frame], load(known, (frame, _SINCE, lane))
-            until_s = where(since_s > 0.0, until_s + step_s, 0.0)
-            rate = where(since_s > 0.0, most(_straying(work, frame, lane), rate), _straying(work, frame, lane))
-            sigma = least(load(known, (frame, _SIGMA, lane)), sigma + rate * step_s)
-            glimpsed = where(load(work.motion, (frame, VIEWS, lane)) > 0.0, least(since_s, until_s), np.inf)
-            reported = (least(since_s + until_s - step_s, 2.0 * glimpsed) < GAP_S * 1.001) & (sigma < _VAGUEST_M)
-            if span.stills:
-                sigma = load(known, (frame, _SIGMA, lane))
-                reported = (load(work.motion, (frame, VIEWS, lane)) > 1.5) & (sigma < _VAGUEST_M)
-                reported = reported & (load(work.motion, (frame, UNSEEN, lane)) < 0.5)
-            store(known, (frame, _SIGMA, lane), where(reported, sigma, np.nan))
-    for frame in range(MARGIN, end):
+def estimate_errors(bones: BonePriors, span: PersonSpan, work: Workspace, noise: NoiseShares) -> None:
+    """Fill the span's `sigma_m` and `views`."""
+    for frame in range(MARGIN, span.end):
+        add_rays(span, work, frame, noise.rescale, 0.0)
+        if _within_frame(bones, span, work, frame, noise) and not span.stills:
+            _from_neighbours(bones, work, frame)
+    for batch in batches(work.width):
+        _across_frames(span, work, batch)
+    for frame in range(MARGIN, span.end):
         for joint in range(span.sigma_m.shape[1]):
-            error, views = known[frame, _SIGMA, joint], work.motion[frame, VIEWS, joint]
+            error, views = work.scratch[frame, _SIGMA, joint], work.joints[frame, INLIERS, joint]
             if span.ambiguity[frame, joint]:  # It is as likely there as here, and no two cameras surely agree.
                 error, views = np.sqrt(error**2 + span.ambiguity[frame, joint] ** 2 / 2), min(views, 1.0)
-            span.sigma_m[frame, joint] = error if error < _VAGUEST_M else np.nan
-            span.views[frame, joint] = views if error < _VAGUEST_M else 0.0
+            span.sigma_m[frame, joint] = error * span.scale if error < _MAX_SIGMA_M else np.nan
+            span.views[frame, joint] = views if error < _MAX_SIGMA_M else 0.0
 
 
 @inline
-def _straying(work: Work, frame: int, lane: int) -> Lanes:
-    """How fast, in m/s, the error of a joint grows while nothing measures it."""
-    return _STRAY_M_S + _STRAY_SHARE * sqrt(load(work.motion, (frame, SPEED2, lane)))
-
-
-@inline
-def _variance(work: Work, frame: int, lane: int) -> Lanes:
-    covariance = inverse(load_symmetric(work.system, frame, DIAGONAL, lane), 1e-3)
-    return covariance[0] + covariance[1] + covariance[2]
+def _error2(work: Workspace, frame: int, batch: Batch) -> Simd:
+    return trace(inverse(work.system[frame, DIAGONAL, batch], 1e-3))
 
 
 @routine
-def _within_frame(bones: Bones, span: Span, work: Work, frame: int, noise: NoiseShares) -> None:
-    """What rays and bones say of each joint, and what smoothing has gained on that."""
-    known, motion, glimpsed = work.temporary, work.motion, False
-    step_s = span.times_s[frame + 1] - span.times_s[frame]
-    for lane in range(0, known.shape[2], WIDTH):
-        store(work.variances, (lane,), _variance(work, frame, lane))
+def _within_frame(bones: BonePriors, span: PersonSpan, work: Workspace, frame: int, noise: NoiseShares) -> bool:
+    """The _SIGMA of joints that have two rays or more. Returns whether any joint has just one."""
+    scratch, joints = work.scratch[frame], work.joints[frame]
+    for batch in batches(work.width):
+        scratch[_RAYS_ERROR2, batch] = _error2(work, frame, batch)
     for bone in range(len(bones.lengths)):
         a, b = bones.joints[bone, 0], bones.joints[bone, 1]
-        apart = minus(vector_at(work.points, frame, a), vector_at(work.points, frame, b))
-        length = np.sqrt(dot(apart, apart)) + 1e-9
-        along, variances = scaled(apart, 1.0 / length), bones.variances[bone] + (length - bones.lengths[bone]) ** 2
-        stiffen(work.system, frame, a, along, 1.0 / (variances + work.variances[b] / 3))
-        stiffen(work.system, frame, b, along, 1.0 / (variances + work.variances[a] / 3))
-    for lane in range(0, known.shape[2], WIDTH):
-        variance, views = _variance(work, frame, lane), load(motion, (frame, VIEWS, lane))
+        apart = work.points[frame, XYZ, a] - work.points[frame, XYZ, b]
+        length = np.sqrt(norm2(apart)) + 1e-9
+        along, variance = apart * (1.0 / length), bones.variances[bone] + (length - bones.lengths[bone]) ** 2
+        add_outer(work.system, frame, a, along, 1.0 / (variance + scratch[_RAYS_ERROR2, b] / 3))
+        add_outer(work.system, frame, b, along, 1.0 / (variance + scratch[_RAYS_ERROR2, a] / 3))
+    step_s, single = span.times_s[frame + 1] - span.times_s[frame], False
+    for batch in batches(work.width):
+        error2, views = _error2(work, frame, batch), joints[INLIERS, batch]
         # The smoother averages over this time, which does little to the part of the noise that drifts.
-        by_speed = sqrt(load(motion, (frame, SPEED_WEIGHT, lane)) * variance * (1 / 3))
-        by_bend = sqrt(sqrt(load(motion, (frame, BEND_WEIGHT, lane)) * variance * (1 / 3)))
-        averaged_s = 2.0 * (by_speed + by_bend)
+        by_speed_s = sqrt(joints[BETA, batch] * error2 * (1 / 3))
+        averaged_s = 2.0 * (by_speed_s + sqrt(sqrt(joints[ALPHA, batch] * error2 * (1 / 3))))
         jitter = (1.0 - _SMOOTHED_AWAY) * noise.jitter
         drift = (1.0 - noise.bias - jitter) * _DRIFT_S / (_DRIFT_S + averaged_s)
-        left = noise.bias + drift + jitter * step_s / (step_s + averaged_s)
-        store(known, (frame, _SIGMA, lane), where(views > 1.5, sqrt(variance * left), np.inf))
-        glimpsed |= any_of((views > 0.5) & (views < 1.5)) and not span.stills
-    # One ray meets the sphere round a known neighbour twice, so such a joint is known to a part of its bone's length.
-    for _ in range(3 * glimpsed):
+        remaining = noise.bias + drift + jitter * step_s / (step_s + averaged_s)
+        scratch[_SIGMA, batch] = where(views > 1.5, sqrt(error2 * remaining), np.inf)
+        single |= any_of((views > 0.5) & (views < 1.5))
+    return single
+
+
+@inline
+def _from_neighbours(bones: BonePriors, work: Workspace, frame: int) -> None:
+    """The _SIGMA of joints that have one ray, along the bones from those that are known."""
+    sigmas = work.scratch[frame, _SIGMA]
+    for _ in range(_ONE_RAY_PASSES):
         changed = False
         for bone in range(len(bones.lengths)):
             for side in range(2):
                 joint, other = bones.joints[bone, side], bones.joints[bone, 1 - side]
-                if motion[frame, VIEWS, joint] == 1:
-                    sigma = np.sqrt(
-                        known[frame, _SIGMA, other] ** 2
-                        + (_ONE_RAY_SHARE * bones.lengths[bone]) ** 2
-                        + bones.variances[bone]
-                        + _ONE_RAY_M**2
-                    )
-                    if sigma < known[frame, _SIGMA, joint]:
-                        known[frame, _SIGMA, joint], changed = sigma, True
+                if work.joints[frame, INLIERS, joint] == 1:
+                    error2 = sigmas[other] ** 2 + (_ONE_RAY_SHARE * bones.lengths[bone]) ** 2
+                    sigma = np.sqrt(error2 + bones.variances[bone] + _ONE_RAY_M**2)
+                    if sigma < sigmas[joint]:
+                        sigmas[joint], changed = sigma, True
         if not changed:
             break
+
+
+@inline
+def _across_frames(span: PersonSpan, work: Workspace, batch: Batch) -> None:
+    """A joint is known as well as it was a moment ago, or will be, less what it can move. NaN if it is not reported."""
+    scratch, joints, times_s = work.scratch, work.joints, span.times_s
+    since_s = until_s = sigma = splat(np.inf)
+    growth = splat(0.0)  # A bridged path is slower than the motion was, so the speed at a gap's edge holds in it.
+    for frame in range(MARGIN, span.end):
+        step_s, own = times_s[frame] - times_s[frame - 1], scratch[frame, _SIGMA, batch]
+        since_s = scratch[frame, _SINCE_S, batch] = where(own < _MAX_SIGMA_M, 0.0, since_s + step_s)
+        own_growth = _GROWTH_M_S + _GROWTH_SHARE * sqrt(joints[frame, SPEED2, batch])
+        growth = where(own < _MAX_SIGMA_M, own_growth, maximum(own_growth, growth))
+        sigma = scratch[frame, _SIGMA, batch] = minimum(own, sigma + growth * step_s)
+    for frame in range(span.end - 1, MARGIN - 1, -1):
+        step_s, since_s = times_s[frame + 1] - times_s[frame], scratch[frame, _SINCE_S, batch]
+        if span.stills:
+            sigma = scratch[frame, _SIGMA, batch]
+            reported = (joints[frame, INLIERS, batch] > 1.5) & (joints[frame, LOST, batch] < 0.5)
+        else:
+            until_s = where(since_s > 0.0, until_s + step_s, 0.0)
+            own_growth = _GROWTH_M_S + _GROWTH_SHARE * sqrt(joints[frame, SPEED2, batch])
+            growth = where(since_s > 0.0, maximum(own_growth, growth), own_growth)
+            sigma = minimum(scratch[frame, _SIGMA, batch], sigma + growth * step_s)
+            one_ray_s = where(joints[frame, INLIERS, batch] > 0.0, minimum(since_s, until_s), np.inf)
+            reported = minimum(since_s + until_s - step_s, 2.0 * one_ray_s) < GAP_S * 1.001
+        scratch[frame, _SIGMA, batch] = where(reported & (sigma < _MAX_SIGMA_M), sigma, np.nan)

@@ -1,35 +1,35 @@
-"""The refined method as an object: tracks in, finished poses out, a window at a time."""
+"""The refined method as an object: the online method's tracks in, finished poses out, a window at a time."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.anatomy import links
+from mocap.anatomy import with_detector_bias
 from mocap.arrays import distinct, median
 from mocap.cores import cores
 from mocap.poses import Poses
 from mocap.recording import Scene
-from mocap.triangulate.bias import with_detector_bias
 from mocap.triangulate.continuity import MotionClock
-from mocap.triangulate.online.noise import Noise
-from mocap.triangulate.online.tracker import Followed
+from mocap.triangulate.online.noise import NoiseModel
+from mocap.triangulate.online.tracker import ChunkTracks
 from mocap.triangulate.refine.association import Associator
-from mocap.triangulate.refine.bone_lengths import Build
+from mocap.triangulate.refine.bone_lengths import BoneStatistics
 from mocap.triangulate.refine.fit import fit_span
-from mocap.triangulate.refine.history import Sightings
-from mocap.triangulate.refine.plausibility import drop_vague
-from mocap.triangulate.refine.side_candidates import Sides
+from mocap.triangulate.refine.history import TrackHistory
+from mocap.triangulate.refine.plausibility import drop_uncertain
+from mocap.triangulate.refine.side_state import SideArrays
 from mocap.triangulate.refine.spans import make_span, stretches
 from mocap.triangulate.refine.spectrum import Spectrum
-from mocap.triangulate.refine.state import MARGIN, Bones, Span, Work
+from mocap.triangulate.refine.state import MARGIN, BonePriors, PersonSpan, Workspace
 from mocap.triangulate.refine.topology import topology_of
 
 _WINDOW_FRAMES = 500
 _AHEAD_S = 1.5  # How far a window looks past the frames that it finishes.
-_MOST_AHEAD = 1000  # Frames.
-_MOST_THREADS = 8
+_MAX_AHEAD = 1000  # Frames.
+_MAX_THREADS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,42 +39,42 @@ class _Job:
     person: int
     instants: np.ndarray
     size: float
-    bones: Bones
-    span: Span
+    bones: BonePriors
+    span: PersonSpan
 
 
 class Refiner:
-    """Each window holds on to the end of the one before, so paths have no seams."""
+    """A fixed-lag smoother. Each window holds the end of the one before fixed, so paths have no seams."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._times_s = scene, np.zeros(len(scene))  # Motion times, filled in as the frames come.
+        self._scene = scene
+        self._times_s = np.zeros(len(scene))  # Motion times, filled in as the frames come.
         self.clock = MotionClock(scene)
         self._associator = Associator(scene, self._times_s)
         self._lenses = np.stack([rig.packed_lenses for rig in scene.rigs])
-        self._centres = np.stack([rig.centres_m for rig in scene.rigs]) / scene.subject_scale
-        self._ahead = min(max(round(_AHEAD_S * scene.timeline.fps), 2), _MOST_AHEAD)
+        self._ahead = min(max(round(_AHEAD_S * scene.timeline.fps), 2), _MAX_AHEAD)
         self._behind = self._ahead // 2 + 1
-        self._sightings: Sightings | None = None
-        self._builds: dict[int, Build] = {}
+        self._history: TrackHistory | None = None
+        self._bones: dict[int, BoneStatistics] = {}
         self._tails: dict[int, list[_Job]] = {}
-        self._works: dict[int, tuple[Work, Sides, Spectrum]] = {}
+        self._works: dict[int, tuple[Workspace, SideArrays, Spectrum]] = {}
         self._received = self._finished = 0
 
-    def advance(self, part: Followed) -> Iterator[Poses]:
+    def advance(self, part: ChunkTracks) -> Iterator[Poses]:
         """Take the scene's next chunk, with its tracks, and give the poses that are now final."""
         first, total = self._received, len(self._times_s)
         self._received += len(part.chunk.frames)
         self._times_s[first : self._received] = part.motion_times_s
-        later = self._associator.advance(Sightings.of(part.tracks, part.chunk.keypoints, first), self._received)
+        later = self._associator.advance(TrackHistory.of(part.tracks, part.chunk.keypoints, first), self._received)
         if later is None:
             return
-        kept = self._sightings and self._sightings.between(self._finished - self._behind, total)
-        self._sightings = kept.then(later) if kept else later
+        kept = self._history and self._history.between(self._finished - self._behind, total)
+        self._history = kept.then(later) if kept else later
         while self._finished < total and self._associator.decided >= (end := self._window_end()):
             cut = end if end == total else end - self._ahead
-            sightings = self._sightings.between(self._finished - self._behind, end)
-            jobs = list(self._jobs(sightings, cut))
-            self._fit_all(part.noise, sightings.keypoints, jobs)
+            history = self._history.between(self._finished - self._behind, end)
+            jobs = list(self._jobs(history, cut))
+            self._fit_all(part.noise, history.keypoints, jobs)
             yield self._poses(jobs, cut)
             self._tails = {}
             for job in jobs:
@@ -84,20 +84,20 @@ class Refiner:
     def _window_end(self) -> int:
         """What is left is cut into equal windows."""
         left = len(self._times_s) - self._finished
-        length = -(-left // max(round(left / max(_WINDOW_FRAMES, 4 * self._ahead)), 1))
+        length = math.ceil(left / max(round(left / max(_WINDOW_FRAMES, 4 * self._ahead)), 1))
         return min(self._finished + length + self._ahead, len(self._times_s))
 
-    def _jobs(self, sightings: Sightings, cut: int) -> Iterator[_Job]:
-        for person in distinct(sightings.person).tolist():
-            rows = np.flatnonzero(sightings.person == person)
-            rows = rows[np.lexsort((~sightings.measured[rows], sightings.instant[rows]))]
-            rows = rows[np.diff(sightings.instant[rows], prepend=-1) > 0]
-            bones = self._learn_build(person, sightings, rows).bones(topology_of(self._scene.skeleton).limbs_m)
-            size = median(sightings.size[rows][sightings.measured[rows] & (sightings.size[rows] > 0)])
-            for part, instants, stills in stretches(rows, sightings.instant[rows], self._times_s):
+    def _jobs(self, history: TrackHistory, cut: int) -> Iterator[_Job]:
+        for person in distinct(history.person).tolist():
+            rows = np.flatnonzero(history.person == person)
+            rows = rows[np.lexsort((~history.measured[rows], history.instant[rows]))]
+            rows = rows[np.diff(history.instant[rows], prepend=-1) > 0]
+            bones = self._learn_bones(person, history, rows).priors(topology_of(self._scene.skeleton).limbs_m)
+            size = median(history.size[rows][history.measured[rows] & (history.size[rows] > 0)])
+            for part, instants, stills in stretches(rows, history.instant[rows], self._times_s):
                 if instants[0] < cut and instants[-1] >= self._finished:
                     held_m = self._held(person, instants[instants < self._finished])
-                    span = make_span(self._scene, self._times_s, sightings[part], instants, stills, held_m)
+                    span = make_span(self._scene, self._times_s, history[part], instants, stills, held_m)
                     yield _Job(person, instants, size, bones, span)
 
     def _held(self, person: int, instants: np.ndarray) -> np.ndarray:
@@ -108,37 +108,36 @@ class Refiner:
                 return tail.span.points_m[MARGIN + first : MARGIN + first + len(instants)]
         return np.zeros((0, len(self._scene.skeleton), 3))
 
-    def _learn_build(self, person: int, sightings: Sightings, rows: np.ndarray) -> Build:
-        scene, rows = self._scene, rows[sightings.measured[rows] & (sightings.instant[rows] >= self._finished)]
-        build = Build.measure(links(scene.skeleton), sightings.points_m, sightings.sigma_m, rows, scene.subject_scale)
-        self._builds[person] = self._builds[person] + build if person in self._builds else build
-        return self._builds[person]
+    def _learn_bones(self, person: int, history: TrackHistory, rows: np.ndarray) -> BoneStatistics:
+        new = rows[history.measured[rows] & (history.instant[rows] >= self._finished)]
+        measured = BoneStatistics.measure(self._scene, history, new)
+        self._bones[person] = self._bones[person] + measured if person in self._bones else measured
+        return self._bones[person]
 
-    def _fit_all(self, noise: Noise, keypoints: np.ndarray, jobs: list[_Job]) -> None:
-        """This thread and some helpers each take the next job, in arrays that they keep from window to window."""
-        scene, waiting = self._scene, iter(sorted(jobs, key=lambda job: -len(job.instants)))
-        topology = topology_of(scene.skeleton)
-        setting = self._lenses, self._centres, float(scene.subject_scale), topology
+    def _fit_all(self, noise: NoiseModel, keypoints: np.ndarray, jobs: list[_Job]) -> None:
+        """This thread and some others each take the next job, in arrays that they keep from window to window."""
+        scene, topology = self._scene, topology_of(self._scene.skeleton)
+        waiting = iter(sorted(jobs, key=lambda job: -len(job.instants)))
 
         def work_off(worker: int) -> None:
             for job in waiting:
                 frames = len(job.span.times_s)
                 if worker not in self._works or len(self._works[worker][0].points) < frames:
                     room = min(frames + self._behind, len(scene) + 2 * MARGIN)
-                    self._works[worker] = (
-                        Work.allocate(room, len(scene.rig), len(scene.skeleton), len(job.bones.lengths)),
-                        Sides.allocate(room, len(scene.rig), len(scene.skeleton), len(topology.pairs)),
-                        Spectrum.allocate(),
-                    )
+                    shape = room, len(scene.rig), len(scene.skeleton)
+                    work = Workspace.allocate(*shape, len(job.bones.lengths))
+                    sides = SideArrays.allocate(*shape, len(topology.pairs))
+                    self._works[worker] = work, sides, Spectrum.allocate(work.width)
                 work, sides, spectrum = self._works[worker]
-                fit_span(*setting, noise, keypoints, job.bones, job.span, work.cleared(frames), sides, spectrum)
+                work.clear(frames)
+                fit_span(self._lenses, topology, noise, keypoints, job.bones, job.span, work, sides, spectrum)
 
         # One thread more than cores: three people on two cores then take the time of one and a half.
-        threads = min(cores() + (cores() > 1), _MOST_THREADS)
+        threads = min(cores() + 1, _MAX_THREADS) if cores() > 1 else 1
         with ThreadPoolExecutor() as pool:
-            helpers = pool.map(work_off, range(1, min(threads, len(jobs))))
+            others = pool.map(work_off, range(1, min(threads, len(jobs))))
             work_off(0)
-            list(helpers)
+            list(others)
 
     def _poses(self, jobs: list[_Job], cut: int) -> Poses:
         scene = self._scene
@@ -146,13 +145,13 @@ class Refiner:
         for job in jobs:
             span = job.span
             if span.stills:
-                drop_vague(span, scene.subject_scale)
+                drop_uncertain(span)
             present = np.isfinite(span.sigma_m[MARGIN:-MARGIN])
             rows = np.flatnonzero((job.instants >= self._finished) & (job.instants < cut) & present.any(1))
-            present, instants, rows = present[rows], job.instants[rows], rows + MARGIN
-            points_m, views = span.points_m.take(rows, 0), span.views[rows]
+            present, instants = present[rows], job.instants[rows]
+            points_m, views = span.points_m.take(MARGIN + rows, 0), span.views[MARGIN + rows]
             points_m[np.nonzero(~present)] = np.nan
             when = scene.timeline.frames[instants], scene.timeline.times_s[instants], np.full(len(rows), job.person)
-            sigma_m = with_detector_bias(span.sigma_m[rows], scene.skeleton, job.size, scene.subject_scale)
+            sigma_m = with_detector_bias(span.sigma_m[MARGIN + rows], scene.skeleton, job.size, scene.subject_scale)
             parts.append(Poses(scene.skeleton, *when, points_m, sigma_m, views, present & (views < 2)))
         return parts[0] if len(parts) == 1 else Poses.concatenate(parts or [Poses.empty(scene.skeleton)]).in_order()
