@@ -45,7 +45,7 @@ def _both_sides(*bones: tuple[str, str]) -> tuple[tuple[str, str], ...]:
 
 LIMBS = _both_sides(("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle"))
 TRUNK = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
-_RULERS = LIMBS + _both_sides(("shoulder", "hip"))
+_LONG_BONES = LIMBS + _both_sides(("shoulder", "hip"))
 
 
 # A detector puts a joint where its training labels had it. Against markers, Needham et al. (Sci Rep 11:20673, 2021)
@@ -63,8 +63,8 @@ _RIGID_PARTS = (
 
 
 @functools.cache
-def links(skeleton: Skeleton) -> np.ndarray:
-    """(link, 2): the bones, and the other pairs of joints that a human body holds at one distance."""
+def rigid_pairs(skeleton: Skeleton) -> np.ndarray:
+    """(pair, 2): the bones, and the other pairs of joints that a human body holds at one distance."""
     pairs = skeleton.pairs(
         [*skeleton.bones, *LIMBS, *(pair for part in _RIGID_PARTS for pair in combinations(part, 2))]
     )
@@ -96,9 +96,9 @@ def least_joints(skeleton: Skeleton) -> int:
 
 
 @functools.cache
-def rulers(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
+def long_bones(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
     """The long rigid bones (bone, 2) and their reference lengths in metres. Empty if this is no human."""
-    pairs = skeleton.pairs(_RULERS)
+    pairs = skeleton.pairs(_LONG_BONES)
     pairs = pairs if len(pairs) >= 4 else pairs[:0]
     rest_m = rest_pose_m(skeleton)
     return pairs, np.linalg.norm(rest_m[pairs[:, 0]] - rest_m[pairs[:, 1]], axis=-1)
@@ -108,7 +108,7 @@ def rulers(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
 def reach_m(skeleton: Skeleton) -> np.ndarray:
     """(joint, joint): how far apart two joints can be along a tall adult's bones, with room for a detector's error."""
     rest_m = rest_pose_m(skeleton)
-    if not len(rulers(skeleton)[0]):
+    if not len(long_bones(skeleton)[0]):
         return np.full((len(skeleton), len(skeleton)), np.inf)
     along_m = np.where(np.eye(len(skeleton)), 0.0, np.inf)
     a, b = skeleton.bone_pairs.T

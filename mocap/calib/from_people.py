@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mocap.anatomy import rulers
+from mocap.anatomy import long_bones
 from mocap.arrays import spread
 from mocap.calib.bundle import Model, linearise
 from mocap.calib.calibration import Calibration
@@ -51,7 +51,7 @@ def calibrate_from_people(
     If the scene's rig is `rough`, it is sharpened and keeps its world, and its scale unless one is given. Otherwise
     only its lenses count. `tick` is called at each step.
     """
-    if not rough and not len(rulers(scene.skeleton)[0]) and not isinstance(scale, Distance):
+    if not rough and not len(long_bones(scene.skeleton)[0]) and not isinstance(scale, Distance):
         raise InputError(f"skeleton {scene.skeleton.name} is no human's, so a height gives no scale. Give --distance.")
     if blind := [name for name in scene.rig.names if not len(Sample.of(scene, name, _SAMPLED))]:
         raise InputError(f"camera {', '.join(blind)} sees nobody clearly. Leave it out with --cameras. {_ADD}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mocap import __version__
-from mocap.anatomy import rulers
+from mocap.anatomy import long_bones
 from mocap.arrays import finite_mean, median, pair_within
 from mocap.depth.body import SKELETON
 from mocap.depth.detector import find
@@ -100,7 +100,7 @@ def _check_people(poses: Poses, footage: DepthFootage) -> None:
     unit = f"{footage.path}: with a unit of {1e3 * footage.unit_m:g} mm"
     if not len(poses):
         raise InputError(f"{unit}, nobody was found. If people are in view: {STATE_THE_UNIT}.")
-    pairs, lengths_m = rulers(SKELETON)
+    pairs, lengths_m = long_bones(SKELETON)
     size = median(np.linalg.norm(np.subtract(*poses.points_m[:, pairs.T].swapaxes(0, 1)), axis=-1) / lengths_m)
     if not _SIZES[0] < size < _SIZES[1]:
         raise InputError(f"{unit}, people are {size:.1f} times an adult's size. {STATE_THE_UNIT}, or check the lens.")

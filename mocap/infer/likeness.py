@@ -5,7 +5,7 @@ Poses are pixels (person, joint, 2), NaN where the detector was unsure: it puts 
 
 import numpy as np
 
-from mocap.anatomy import links, rest_pose_m, rulers
+from mocap.anatomy import long_bones, rest_pose_m, rigid_pairs
 from mocap.arrays import row_medians
 from mocap.skeleton import Skeleton
 
@@ -46,7 +46,7 @@ def stretch(skeleton: Skeleton, poses_px: np.ndarray) -> float:
 
     A picture may shorten a bone but not lengthen it, so this is near 1 for a human in any posture.
     """
-    rigid = {(min(pair), max(pair)) for pair in np.r_[links(skeleton), rulers(skeleton)[0]].tolist()}
+    rigid = {(min(pair), max(pair)) for pair in np.r_[rigid_pairs(skeleton), long_bones(skeleton)[0]].tolist()}
     apart_px, expected_m = _distances(rest_pose_m(skeleton), poses_px, np.array(sorted(rigid)))
     if len(expected_m) < _LEAST_LINKS:
         return np.nan

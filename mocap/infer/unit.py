@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mocap.anatomy import HEIGHT_M, rulers
+from mocap.anatomy import HEIGHT_M, long_bones
 from mocap.camera import Rig
 from mocap.corrections import Corrections, without_moves
 from mocap.errors import InputError
@@ -24,7 +24,7 @@ def settle_scale(scene: Scene, in_metres: bool, corrections: Corrections) -> Sce
     """
     seen = replace(without_moves(scene, corrections), checked=True)  # The check too would be refused here.
     size, support = subject_size(seen.rig, scene.skeleton, shared_sample(seen))
-    human, tall = len(rulers(scene.skeleton)[0]) > 0, f"people come out {size * HEIGHT_M:.4g}"
+    human, tall = len(long_bones(scene.skeleton)[0]) > 0, f"people come out {size * HEIGHT_M:.4g}"
     units = ("m",) if in_metres else ("m", "cm", "mm")
     least, most = _POSSIBLE if in_metres else _PEOPLE
     unit = next((unit for unit in units if human and least < size * METRES_PER_UNIT[unit] < most), None)

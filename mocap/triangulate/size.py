@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mocap.anatomy import rulers
+from mocap.anatomy import long_bones
 from mocap.arrays import distinct, median, row_medians
 from mocap.camera import Rig
 from mocap.detections import Chunk
@@ -35,7 +35,7 @@ def subject_size(rig: Rig, skeleton: Skeleton, chunk: Chunk) -> tuple[float, flo
     np.minimum.at(tightest, first[enough], looseness)
     np.minimum.at(tightest, second[enough], looseness)
     sure = (looseness == tightest[first[enough]]) & (looseness == tightest[second[enough]])
-    bones, lengths_m = rulers(skeleton)
+    bones, lengths_m = long_bones(skeleton)
     if len(bones):
         ends = midpoints[sure][:, bones]
         sizes = row_medians(np.linalg.norm(ends[:, :, 0] - ends[:, :, 1], axis=-1) / lengths_m)

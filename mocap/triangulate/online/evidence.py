@@ -43,7 +43,7 @@ def score_track(rig: PackedRig, frame: FrameRays, tracks: Tracks, track: int, bo
             a, b = tracks.views[track, view], tracks.views[track, (view + 1) % info.views]
             margin += pair_affinity(frame, a, b, _TIGHT_GATE_M, body) / info.views
     share = min(info.joints_now / body.joints, 1.0)
-    if len(body.rulers) and not info.size_now:
+    if len(body.long_bones) and not info.size_now:
         share *= 0.25  # A fragment, whose size cannot be checked.
     info.score_now = share * margin * (info.views - 1) / (1 + min(absent, _MAX_ABSENT + absent / 4))
     step_s = min(counters.time_s - counters.previous_s, LONGEST_STEP_S)

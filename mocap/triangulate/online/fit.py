@@ -127,9 +127,9 @@ def _drop_stretched(fit: np.ndarray, body: BodyModel) -> None:
 def _size(fit: np.ndarray, body: BodyModel) -> float:
     """The measured bones' length over the reference body's, or 0 if they are too few."""
     found = expected = 0.0
-    for bone in range(len(body.rulers)):
-        a, b = body.rulers[bone, 0], body.rulers[bone, 1]
+    for bone in range(len(body.long_bones)):
+        a, b = body.long_bones[bone, 0], body.long_bones[bone, 1]
         if fit[VARIANCE, a] + fit[VARIANCE, b] < np.inf:
             found += np.sqrt(norm2(fit[XYZ, a] - fit[XYZ, b]))
-            expected += body.ruler_lengths[bone]
+            expected += body.long_bone_lengths[bone]
     return found / expected if expected > _MIN_SIZED_M else 0.0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.anatomy import least_joints, reach_m, rulers
+from mocap.anatomy import least_joints, long_bones, reach_m
 from mocap.camera import Rig
 from mocap.compiled.simd import padded
 from mocap.compiled.vectors import Rows, SymmetricRows, VectorRows
@@ -73,8 +73,8 @@ class BodyModel(NamedTuple):
 
     joints: int
     least_joints: int
-    rulers: np.ndarray
-    ruler_lengths: np.ndarray
+    long_bones: np.ndarray
+    long_bone_lengths: np.ndarray
     reach2: np.ndarray  # (joint, padded joint): the square of the furthest that two joints can be apart.
     mirrored: np.ndarray
 
@@ -82,7 +82,7 @@ class BodyModel(NamedTuple):
     def of(cls, skeleton: Skeleton) -> "BodyModel":
         reach2 = np.full((len(skeleton), padded(len(skeleton))), np.inf)
         reach2[:, : len(skeleton)] = reach_m(skeleton) ** 2
-        return cls(skeleton.body_joints, least_joints(skeleton), *rulers(skeleton), reach2, skeleton.mirrored)
+        return cls(skeleton.body_joints, least_joints(skeleton), *long_bones(skeleton), reach2, skeleton.mirrored)
 
 
 class FrameRays(NamedTuple):

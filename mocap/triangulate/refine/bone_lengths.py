@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mocap.anatomy import links
+from mocap.anatomy import rigid_pairs
 from mocap.arrays import median, row_medians, spread
 from mocap.recording import Scene
 from mocap.triangulate.refine.history import TrackHistory
@@ -39,7 +39,7 @@ class BoneStatistics:
 
     @classmethod
     def measure(cls, scene: Scene, history: TrackHistory, rows: np.ndarray) -> "BoneStatistics":
-        pairs, few = links(scene.skeleton), rows[spread(len(rows), _MEASURED_FRAMES)]
+        pairs, few = rigid_pairs(scene.skeleton), rows[spread(len(rows), _MEASURED_FRAMES)]
         a, b = pairs.T
         points = history.points_m[few].T / scene.subject_scale
         variance = (history.sigma_m[few].T / scene.subject_scale) ** 2 / 3

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.anatomy import LIMBS, TRUNK, links, rest_pose_m
+from mocap.anatomy import LIMBS, TRUNK, rest_pose_m, rigid_pairs
 from mocap.skeleton import Skeleton
 
 
 class Topology(NamedTuple):
-    """Bones are those of `links`. A pair is a left joint and its right counterpart; parents come before children."""
+    """Bones are the `rigid_pairs`. A pair is a left joint and its right counterpart; parents come before children."""
 
     depths: np.ndarray  # (joint,): the number of bones from the trunk.
     limbs_m: np.ndarray  # (bone,): an adult's length if it is an upper arm, forearm, thigh or shank, and else NaN.
@@ -22,7 +22,7 @@ class Topology(NamedTuple):
 
 @functools.cache
 def topology_of(skeleton: Skeleton) -> Topology:
-    bones, mirrored = links(skeleton).tolist(), skeleton.mirrored.tolist()
+    bones, mirrored = rigid_pairs(skeleton).tolist(), skeleton.mirrored.tolist()
     numbers = {ends: number for number, (a, b) in enumerate(bones) for ends in ((a, b), (b, a))}
     neighbours: list[list[int]] = [[] for _ in mirrored]
     for a, b in numbers:
