@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.anatomy import TRUNK, rulers
+from mocap.anatomy import TRUNK, long_bones
 from mocap.arrays import median, row_medians, spread
 from mocap.errors import InputError
 from mocap.floor import PATCH_M, both_sides, feet_of, fit_floor, lowest_soles_m
@@ -116,7 +116,7 @@ def _body_direction(skeleton: Skeleton, points_m: np.ndarray) -> np.ndarray | No
 
 def _size(skeleton: Skeleton, points_m: np.ndarray) -> float:
     """Against the reference body's."""
-    pairs, usual_m = rulers(skeleton)
+    pairs, usual_m = long_bones(skeleton)
     return median(np.linalg.norm(points_m[:, pairs[:, 0]] - points_m[:, pairs[:, 1]], axis=-1) / usual_m)
 
 
