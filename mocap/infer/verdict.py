@@ -12,8 +12,8 @@ from mocap.errors import InputError
 from mocap.infer.extrinsics import require_convention, require_plausible_extrinsics
 from mocap.infer.image_size import USUAL_SIZES_PX, remedy
 from mocap.recording import Scene
-from mocap.summary import Summary, Tally
-from mocap.triangulate.tracker import follow
+from mocap.summary import Summary, SummaryBuilder
+from mocap.triangulate.online.tracker import track_scene
 
 # These thresholds are chosen, not derived. Agreement is as `_agreement` defines it, from 0 to 1.
 _MANY_OUTSIDE = 0.1  # Share of a camera's confident keypoints outside its image that shows a wrong size.
@@ -116,8 +116,8 @@ def _scaled(camera: Camera, factor: float) -> Camera:
 
 def _agreement(scene: Scene) -> np.ndarray:
     """For each camera, from 0 to 1: the share of its detections used, times a Cauchy weight of its residual."""
-    tally = Tally(scene)
-    for part in follow(scene):
+    tally = SummaryBuilder(scene)
+    for part in track_scene(scene):
         tally.add_views(part.chunk, part.poses, part.detections)
     used, residuals_mm = np.array([(each.share_used, each.residual_mm) for each in tally.summary().cameras]).T
     return np.nan_to_num(used / (1 + (residuals_mm / (_FAIR_MM * scene.subject_scale)) ** 2))
