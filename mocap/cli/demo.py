@@ -69,4 +69,4 @@ def demo(
     print("Against the simulation's truth:")
     print_score(score)
     print(f"\nWrote the scene to {output} and a picture to {picture}")
-    print(f"Next: mocap view {output}, or mocap export {output} --format csv")
+    print(f"Next: mocap view {output} --output demo.mp4, or mocap export {output} --format csv")
