@@ -10,7 +10,6 @@ import numpy as np
 
 from mocap import __version__
 from mocap.errors import located
-from mocap.formats.files import refuse_overwrite
 from mocap.formats.panoptic import TRUTH_NAME
 from mocap.formats.poses3d import require_replaceable, save_poses
 from mocap.formats.provenance import Provenance, keeping_others, write_record
@@ -105,8 +104,7 @@ class Reconstruction:
                 progress(self.frames_done, len(self.scene))
                 yield part
 
-        refuse_overwrite(path, self.scene.sources)
-        require_replaceable(path)
+        require_replaceable(path, self.scene.sources)
         with keeping_others(path):
             save_poses(parts(), path)
 

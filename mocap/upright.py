@@ -31,7 +31,7 @@ _FLAT_M = 0.1  # How much the height of soles on a floor varies, at most.
 _FLATTER = 3.0  # Levelling must make the soles' heights vary this many times less.
 _CROSSED_M = 2 * PATCH_M  # Feet must range this far up the slope to show it.
 _ON_FLOOR_M = -0.25, 1.5  # The soles of somebody on a floor at 0, a treadmill or a platform.
-_LEAST_TILT_DEG = 4.0  # Floors fitted to a second or two of Panoptic's level world are off by up to 3.
+_LEAST_TILT_DEG = 8.0  # Floors fitted to short real recordings in level worlds are off by up to 5.
 _LEAN_DEG = 12.0  # A runner on a treadmill leans by 9 on average, and people who stand or walk by under 4.
 _LYING_DEG = 45.0  # Nearer to level than to upright.
 

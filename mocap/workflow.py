@@ -16,6 +16,7 @@ from mocap.formats.digests import digest
 from mocap.formats.poses2d import read_poses2d
 from mocap.formats.provenance import Provenance, up_to_date, write_record
 from mocap.formats.scene_folder import CORRECTIONS_NAME, EXPORT_FOLDER, RESULT_NAME, Environment
+from mocap.formats.scene_inputs import doubts_about
 from mocap.formats.undone import list_path
 from mocap.memory import return_freed_memory
 from mocap.methods import Format
@@ -182,7 +183,7 @@ class _SceneRun:
         output = self._folder / RESULT_NAME
         provenance = self._job.provenance(self._folder, output, self._digest)
         if not self._workflow.force and (report := self._job.recorded_report(output, provenance)):
-            return TriangulateStep(warnings=report.warnings)
+            return TriangulateStep(warnings=[*doubts_about(output), *report.warnings])
         report = self._job.write(self._files, output, provenance, self._progress("triangulate"))
         return TriangulateStep(result=report, warnings=report.warnings)
 

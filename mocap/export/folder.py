@@ -15,9 +15,11 @@ from mocap.formats.files import visible_entries
 from mocap.formats.poses3d import load_poses
 from mocap.formats.provenance import (
     Provenance,
+    has_content,
     is_ours,
     keeping_others,
     located_from,
+    record_path,
     records_in,
     remove_result,
     write_record,
@@ -53,15 +55,15 @@ class FolderExport:
         self._provenance = Provenance.of_digests(
             folder / self.name, {source: digest(source)}, name=self.name, **asdict(options)
         )
-        self._earlier = {
-            path: record for path, record in records_in(folder).items() if record.settings.get("name") == self.name
-        }
+        records = records_in(folder)
+        self._earlier = {path: record for path, record in records.items() if self._is_of_this_source(path, record)}
+        self._others = {path: record for path, record in records.items() if path not in self._earlier}
 
     @property
     def is_up_to_date(self) -> bool:
         """Each file's record lists all the files of its format, so that a missing one shows."""
         current = {path.name: each for path, each in self._earlier.items() if each.key == self._provenance.key}
-        there = {name for name in current if (self.folder / name).is_file()}
+        there = {name for name in current if has_content(self.folder / name)}
         whole = {Path(name).suffix for name in there if there.issuperset(current[name].report or ())}
         return whole >= {f".{each}" for each in self.formats}
 
@@ -76,6 +78,8 @@ class FolderExport:
         for format in self.formats:
             with ExitStack() as kept:
                 for path in self._replaceable(format):
+                    if path in self._others:  # Another source's export is kept like a user's file.
+                        record_path(path).unlink()
                     kept.enter_context(keeping_others(path))
                 with located(self.source):
                     written = export_poses(
@@ -101,13 +105,20 @@ class FolderExport:
 
     def _refuse_other_scenes(self) -> None:
         """Two scenes may have one name, in two environments."""
-        for path, record in self._earlier.items():
+        for path, record in self._others.items():
             for other in (located_from(name, path) for name in record.inputs):
                 is_other = other.is_file() and other.parent.resolve() != self.source.parent.resolve()
-                if is_other and path.exists() and not self._has_this_source(record):
+                if is_other and path.exists() and record.settings.get("name") == self.name:
                     raise InputError(f"{path}: is an export of {other}, of the same name. Choose another --output.")
 
-    def _has_this_source(self, record: Provenance) -> bool:
+    def _is_of_this_source(self, path: Path, record: Provenance) -> bool:
+        """Of the same file, also if its scene had another name; or of this name and these very poses, since moved."""
+        if "name" not in record.settings:
+            return False
+        same_file = any(located_from(name, path).resolve() == self.source.resolve() for name in record.inputs)
+        return same_file or (record.settings["name"] == self.name and self._has_these_poses(record))
+
+    def _has_these_poses(self, record: Provenance) -> bool:
         return list(record.inputs.values()) == list(self._provenance.inputs.values())
 
     def _remove_stale(self, report: ExportReport) -> None:
@@ -115,7 +126,7 @@ class FolderExport:
         written = {each.path for each in report.files}
         rewritten = {_whose(path) for path in written}
         for path, record in self._earlier.items():
-            if path in written or (self._has_this_source(record) and _whose(path) not in rewritten):
+            if path in written or (self._has_these_poses(record) and _whose(path) not in rewritten):
                 continue
             if path.exists() and not is_ours(path):
                 report.warnings.append(f"{path} is from an earlier export. It is left, as it was edited since.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from mocap.formats.files import READ_ONLY, fingerprint, read_toml
 _BLOCK_BYTES = 1 << 16  # Under the size from which malloc maps new pages.
 _LEVELS = 2  # As in poses2d/cam0/.
 _SAMPLED_SUFFIXES = (*video.SUFFIXES, ".bin", ".pcap", ".npy")  # Videos and radar captures: gigabytes, never edited.
+_NO_INPUT = re.compile(r"\.(txt|md|db|ini|bak\d*)$", re.IGNORECASE)  # Notes, Windows' own files, and our backups.
 _REMARKS = ("subject", "version")  # Keys of a TOML file that bear on no result.
 
 
@@ -64,7 +66,7 @@ def _of_folder(folder: str, known: Mapping[Path, str], levels: int) -> str:
     """Without pathlib, which would take longer than reading a folder of one small file a frame."""
     entries = {}
     for entry in os.scandir(folder):
-        if entry.name.startswith("."):
+        if entry.name.startswith(".") or _NO_INPUT.search(entry.name):
             continue
         if entry.is_file():
             entries[entry.name] = _of_file(entry.path)

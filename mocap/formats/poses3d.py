@@ -1,16 +1,16 @@
 """Files of 3D poses. The suffix picks the format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mocap.errors import InputError, warn
-from mocap.formats.files import reading, replacing
+from mocap.formats.files import reading, refuse_overwrite, replacing
 from mocap.formats.panoptic import find_panoptic_truth, read_panoptic_truth
 from mocap.formats.poses_csv import read_poses_csv, write_poses_csv
 from mocap.formats.poses_h5 import read_poses_h5, write_poses_h5
 from mocap.formats.poses_json import read_poses_json, write_poses_json
 from mocap.formats.provenance import read_record
-from mocap.formats.scene_folder import RESULT_NAME, TRUTH_CSV
+from mocap.formats.scene_folder import POSES_FOLDER, RESULT_NAME, TRUTH_CSV
 from mocap.formats.scene_inputs import require_current_poses
 from mocap.poses import Poses
 
@@ -29,9 +29,14 @@ def check_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-def require_replaceable(path: Path) -> None:
-    """Poses replace only poses: a slip in --output must not cost the user a file of another kind."""
+def require_replaceable(path: Path, sources: Sequence[Path]) -> None:
+    """A slip in --output must cost the user no input, no other scene's poses, and no file of another kind."""
     check_suffix(path)
+    refuse_overwrite(path, sources)
+    own = path.parent / POSES_FOLDER
+    of_another_scene = sources and own.is_dir() and own.resolve() not in map(Path.resolve, sources)
+    if path.name == RESULT_NAME and path.is_file() and of_another_scene:
+        raise InputError(f"{path}: holds what that scene's own cameras saw. Choose another --output.")
     triangulated = (record := read_record(path)) and "method" in record.settings  # Spares reading it.
     if path.is_file() and path.stat().st_size and not triangulated:
         try:

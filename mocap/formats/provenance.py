@@ -71,8 +71,9 @@ def relative(path: Path, result: Path) -> str:
 
 
 def located_from(name: str, result: Path) -> Path:
-    """The inverse of `relative`."""
-    return Path(os.path.normpath(result.parent / name))
+    """The inverse of `relative`. Above a linked folder, that is beside the link or else beside its target."""
+    paths = [Path(os.path.normpath(folder / name)) for folder in (result.parent, result.parent.resolve())]
+    return next(filter(Path.exists, paths), paths[0])
 
 
 def record_path(result: Path) -> Path:
@@ -85,6 +86,11 @@ def read_record(result: Path) -> Provenance | None:
         record = msgspec.convert(json.loads(record_path(result).read_bytes()), Provenance)
         return record if record.version == VERSION else None
     return None
+
+
+def through_link(result: Path) -> Path:
+    """A link to a result has no record of its own, unless the result was written through it."""
+    return result.resolve() if result.is_symlink() and not record_path(result).exists() else result
 
 
 def records_in(folder: Path) -> dict[Path, Provenance]:
@@ -108,11 +114,18 @@ def is_ours(result: Path) -> bool:
 def up_to_date(result: Path, wanted: Provenance) -> Provenance | None:
     """Its record, if the result is there and was made as `wanted`. The user may have edited it since."""
     record = read_record(result)
-    return record if record and record.key == wanted.key and (result.exists() or not record.output) else None
+    if record and record.key == wanted.key and (not record.output or has_content(result)):
+        return record
+    return None
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
 
 
 def require_current(result: Path, remedy: str, *, refuse: bool = True) -> list[str]:
     """Refuse a result whose inputs have changed. One that the user has edited is theirs, and gets a warning instead."""
+    result = through_link(result)
     record = read_record(result)
     if not record or not result.exists() or not (changed := record.changed_inputs(result)):
         return []

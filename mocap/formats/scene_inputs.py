@@ -5,7 +5,7 @@ from pathlib import Path
 from mocap.errors import InputError
 from mocap.formats import scene_folder
 from mocap.formats.digests import digest
-from mocap.formats.provenance import read_record, require_current
+from mocap.formats.provenance import is_ours, located_from, read_record, require_current, through_link
 from mocap.formats.scene_folder import CALIBRATION_NAME, CORRECTIONS_NAME, POSES_FOLDER, RESULT_NAME, SETTINGS_NAME
 from mocap.formats.scene_toml import read_scene_settings
 
@@ -60,13 +60,24 @@ def require_current_poses(path: Path) -> list[str]:
 
     A scene's own poses are refused if they are. A file that the user named may be meant as a snapshot.
     """
-    path = path / RESULT_NAME if path.is_dir() else path
+    path = through_link(path / RESULT_NAME if path.is_dir() else path)
     if path.name == RESULT_NAME:
         warnings = require_current(path, f"Run `mocap triangulate {path.parent}` or `mocap run` again.")
     else:
         warnings = require_current(path, "Write it again.", refuse=False)
     record = read_record(path)
-    if not record and path.name == RESULT_NAME and path.is_file() and (path.parent / POSES_FOLDER).is_dir():
-        return [f"{path}: has no record of its inputs, and may be out of date. `mocap triangulate` writes one."]
     earlier = record.report.get("warnings") if record and isinstance(record.report, dict) else None
-    return [*warnings, *map(str, earlier if isinstance(earlier, list) else [])]
+    return [*warnings, *doubts_about(path), *map(str, earlier if isinstance(earlier, list) else [])]
+
+
+def doubts_about(poses: Path) -> list[str]:
+    """Why it cannot be told whether a scene's own poses are up to date."""
+    if poses.name != RESULT_NAME or not poses.is_file() or not scene_folder.list_poses2d(poses.parent):
+        return []
+    if not (record := read_record(poses)):
+        return [f"{poses}: has no record of its inputs, and may be out of date. `mocap triangulate` writes one."]
+    if not is_ours(poses):
+        return [f"{poses}: was edited or replaced after mocap wrote it. `mocap triangulate` makes it anew."]
+    calibration = record.settings.get("calibration")
+    paths = [located_from(name, poses) for name, each in record.inputs.items() if each == calibration]
+    return [f"{poses}: may be out of date, as its calibration {path} is gone." for path in paths if not path.exists()]

@@ -106,7 +106,7 @@ HARMLESS = {
     "a radar": lambda scene: (scene / "radar.toml").write_text("samples = 3"),
     "a new date": lambda scene: (scene / "poses2d/cam00.json").touch(),
     "2D poses archived": lambda scene: shutil.rmtree(scene / "poses2d"),
-    "no environment": lambda scene: Path("lab/calibration.toml").unlink(),
+    "a note": lambda scene: (scene / "poses2d/notes.txt").write_text("Anna limps"),
 }
 
 
@@ -116,6 +116,38 @@ def test_what_bears_on_no_result_outdates_none(run, scene, change):
     HARMLESS[change](scene)
     Path("lab").rename("moved")
     assert run("export", "moved/s", "--json")["warnings"] == []
+
+
+def test_links_hide_no_change(run, scene):
+    run("triangulate", scene)
+    Path("current").symlink_to(scene)
+    Path("latest.h5").symlink_to(scene / "poses3d.h5")
+    rescale("lab/calibration.toml")
+    for link in ("current", "latest.h5"):
+        assert "is out of date" in run("export", link, code=1).err
+
+
+def test_poses_that_cannot_be_checked_say_so(run, scene):
+    run("triangulate", scene)
+    assert "is gone" in run("export", shutil.copytree(scene, "elsewhere/s"), "--json")["warnings"][0]
+    edit_poses(scene / "poses3d.h5")
+    assert "edited or replaced" in run("run", scene, "--json")["warnings"][0]
+    (scene / "poses3d.h5").write_bytes(b"")
+    assert "triangulate" in done(run, scene)
+
+
+def test_poses_do_not_replace_those_of_another_scene(run, scene):
+    other = shutil.copytree(scene, scene.with_name("other"))
+    run("triangulate", other)
+    assert "that scene's own" in run("triangulate", scene, "--output", other / "poses3d.h5", code=1).err
+
+
+def test_the_exports_of_another_source_are_kept(run, walk):
+    mocap.save_poses(walk[1], "a.h5")
+    mocap.save_poses(walk[1][walk[1].frame < 30], "a.json")
+    run("export", "a.h5", "--format", "c3d,ply")
+    assert run("export", "a.json", "--format", "ply", "--json")["removed"] == []
+    assert names("export") == ["a.ply", "a.ply.bak", "a_person0.c3d", "a_person1.c3d"]
 
 
 def test_run_and_the_single_commands_share_one_record(run, scene):

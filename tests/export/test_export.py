@@ -197,7 +197,7 @@ def test_the_command(run, poses):
         Path("walk/export/walk_person0.trc").exists(),
     ) == (10, True)
     run("export", "walk", "--format", "trc", "--frames", ":9")
-    assert not Path("walk/export/walk_person1.trc").exists()
+    assert Path("walk/export/walk_person1.trc").exists()
     assert len(run("export", "walk/export/walk.csv", "--format", "bvh", "-o", "out", "--json")["files"]) == 2
     for arguments, message in [
         (["walk", "--format", "fbx"], "no format 'fbx'"),
