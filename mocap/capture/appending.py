@@ -6,21 +6,23 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from io import BufferedWriter
 from pathlib import Path
 
 from mocap.errors import InputError
 from mocap.formats import timestamps
 
-_MOST_WAITING_BYTES = 256 << 20
-_SYNC_EVERY_S = 2.0
+_MOST_WAITING_BYTES = 256 << 20  # Queued for the disk before a recording is given up; chosen.
+_SYNC_EVERY_S = 2.0  # Between calls of fsync, so the most that a power cut loses; chosen.
 
 
 class Appender:
     """A data file and its timestamps. A thread writes them, in order, so that a slow card holds up no device."""
 
     def __init__(self, data: Path, stamps: Path) -> None:
-        self._paths, self._queue = (data, stamps), queue.SimpleQueue[tuple[int, bytes | bytearray] | None]()
-        self._given = self._written = 0
+        self._paths = data, stamps
+        self._queue = queue.SimpleQueue[tuple[int, bytes | bytearray] | None]()
+        self._queued = self._written = 0
         self._error: OSError | None = None
         self._thread = threading.Thread(target=self._run)
         self._thread.start()
@@ -36,30 +38,27 @@ class Appender:
 
     def _put(self, index: int, data: bytes | bytearray) -> None:
         if not self._error:
-            self._given += len(data)
+            self._queued += len(data)
             self._queue.put((index, data))
 
     def check(self) -> None:
         if self._error:
             raise self._error
-        if self._given - self._written > _MOST_WAITING_BYTES:
+        if self._queued - self._written > _MOST_WAITING_BYTES:
             raise InputError("its disk is too slow for this stream. Record to a faster one.")
 
     def _run(self) -> None:
         try:
             with ExitStack() as stack:
-                files, synced_s = [stack.enter_context(path.open("xb")) for path in self._paths], time.monotonic()
-                while True:
-                    if item := self._queue.get():
-                        files[item[0]].write(item[1])
-                        files[item[0]].flush()
-                        self._written += len(item[1])
-                    if not item or time.monotonic() > synced_s + _SYNC_EVERY_S:
-                        for file in files:
-                            os.fsync(file.fileno())
-                        synced_s = time.monotonic()
-                    if not item:
-                        return
+                files = [stack.enter_context(path.open("xb")) for path in self._paths]
+                synced_s = time.monotonic()
+                for index, data in iter(self._queue.get, None):
+                    files[index].write(data)
+                    files[index].flush()
+                    self._written += len(data)
+                    if time.monotonic() > synced_s + _SYNC_EVERY_S:
+                        synced_s = _sync(files)
+                _sync(files)
         except OSError as error:
             self._error = error
 
@@ -67,6 +66,12 @@ class Appender:
         self._queue.put(None)
         self._thread.join()
         self.check()
+
+
+def _sync(files: list[BufferedWriter]) -> float:
+    for file in files:
+        os.fsync(file.fileno())
+    return time.monotonic()
 
 
 @contextmanager
@@ -85,9 +90,7 @@ def stamps_of(data: Path) -> Path:
 def cut_stamps(data: Path, most: int | None = None) -> int:
     """Keeps only whole rows, and at most so many. Returns their count."""
     path = stamps_of(data)
-    lines = (
-        path.read_bytes().partition(b"\0")[0].split(b"\n")[:-1] if path.is_file() else []
-    )  # A power cut leaves zeros.
-    if kept := lines[: None if most is None else most + 1]:
+    text = path.read_bytes().partition(b"\0")[0] if path.is_file() else b""  # A power cut leaves zeros.
+    if kept := text.split(b"\n")[:-1][: None if most is None else most + 1]:
         os.truncate(path, sum(len(line) + 1 for line in kept))
     return max(len(kept) - 1, 0)

@@ -13,15 +13,16 @@ import numpy as np
 
 from mocap.capture import h264
 from mocap.capture.protocol import Kind
-from mocap.capture.take import Take, sleep_until
+from mocap.capture.take import ActiveRecording, sleep_until
 from mocap.errors import InputError
 from mocap.formats import video
 
-USUAL_SIZE_PX, USUAL_FPS = (1280, 960), 30.0
-_MOST_PLAYED_BYTES = 1 << 30
+USUAL_SIZE_PX = (1280, 960)  # That of the thesis's cameras.
+USUAL_FPS = 30.0
+_MOST_PLAYED_BYTES = 1 << 30  # Of an encoded video in memory; chosen.
 
 
-class Camera:
+class CameraSource:
     """What all cameras share."""
 
     kind: Kind = "camera"
@@ -34,7 +35,7 @@ class Camera:
         self.bytes_per_s = 1.2 * h264.bits_per_s(size_px, fps) / 8
 
 
-class Played(Camera):
+class Played(CameraSource):
     """Plays from its first frame when a recording starts, and loops. It is encoded once, so that playing is cheap."""
 
     def __init__(self, path: Path) -> None:
@@ -47,7 +48,7 @@ class Played(Camera):
         images = ((0.0, image) for _, image in video.decode(path, range(count), colour=True))
         self._shots = list(h264.encoded(images, self.size_px, self.fps))
 
-    def record(self, take: Take) -> None:
+    def record(self, take: ActiveRecording) -> None:
         def shots() -> Iterator[h264.Shot]:
             for index, shot in enumerate(itertools.cycle(self._shots)):
                 sleep_until(time_s := take.start_s + index / self.fps)
@@ -57,16 +58,19 @@ class Played(Camera):
             h264.write_shots(take, shots(), self.size_px, self.fps)
 
 
-class Webcam(Camera):
+class Webcam(CameraSource):
     """Open only while it records. Without a stated size it takes the nearest to the usual one."""
 
     def __init__(self, device: int | str, size_px: tuple[int, int] | None, fps: float) -> None:
         import cv2
 
-        self._device, self.size_px, self.fps = device, size_px or USUAL_SIZE_PX, fps
+        self._device = device
+        self.size_px = size_px or USUAL_SIZE_PX
+        self.fps = fps
         capture = self._opened()
         try:
-            found_px, found_fps = h264.even(*self._read(capture)[1].shape[1::-1]), capture.get(cv2.CAP_PROP_FPS)
+            found_px = h264.even(*self._read(capture)[1].shape[1::-1])
+            found_fps = capture.get(cv2.CAP_PROP_FPS)
         finally:
             capture.release()
         if size_px and found_px != size_px:
@@ -77,9 +81,7 @@ class Webcam(Camera):
         import cv2
 
         capture = cv2.VideoCapture(self._device, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY)
-        capture.set(
-            cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")
-        )  # USB 2 is too slow for raw frames this large.
+        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # USB 2 is too slow for raw frames.
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, self.size_px[0])
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self.size_px[1])
         capture.set(cv2.CAP_PROP_FPS, self.fps)
@@ -93,9 +95,9 @@ class Webcam(Camera):
         age_s = time.monotonic() - capture.get(cv2.CAP_PROP_POS_MSEC) / 1e3
         if not grabbed or (image := capture.retrieve()[1]) is None:
             raise InputError(f"camera {self._device} gives no picture. Check its cable, and that nothing else uses it.")
-        return time_s - age_s * (0 <= age_s < 2), image
+        return (time_s - age_s if 0 <= age_s < 2 else time_s), image
 
-    def record(self, take: Take) -> None:
+    def record(self, take: ActiveRecording) -> None:
         capture = self._opened()
         try:
             self._read(capture)

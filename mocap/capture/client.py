@@ -1,6 +1,7 @@
-"""A node as the coordinator meets it."""
+"""The coordinator's HTTP client for one node."""
 
 import asyncio
+import itertools
 import os
 import time
 from collections.abc import AsyncIterator, Callable
@@ -20,8 +21,9 @@ from mocap.formats.files import sha256
 T = TypeVar("T")
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=3, sock_read=5)
-_MOST_REPLY_BYTES = 1 << 20
-_CLOCK_SAMPLES, _MOST_CLOCK_S = 20, 2.0
+_MOST_REPLY_BYTES = 1 << 20  # A guard against what is no node.
+_CLOCK_SAMPLES = 20  # The fewest round trips for a clock's offset, time allowing; chosen.
+_MOST_CLOCK_S = 2.0  # The time allowed for them; chosen.
 
 
 class Unreachable(InputError):
@@ -33,17 +35,16 @@ class Corrupt(Unreachable):
 
 
 @dataclass(frozen=True)
-class Offset:
-    """How far a node's clock is ahead of ours. The truth lies within `doubt_s` of that."""
+class ClockOffset:
+    """How far a node's clock is ahead of ours. The truth lies within `uncertainty_s` of that."""
 
     ahead_s: float
-    doubt_s: float
+    uncertainty_s: float
 
 
 def open_session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        headers={"Authorization": f"Bearer {token()}"}, timeout=_TIMEOUT, auto_decompress=False
-    )
+    headers = {"Authorization": f"Bearer {token()}"}
+    return aiohttp.ClientSession(headers=headers, timeout=_TIMEOUT, auto_decompress=False)
 
 
 def parse_address(text: str) -> str:
@@ -84,18 +85,18 @@ class Link:
                     raise msgspec.DecodeError("its length")
                 return msgspec.json.decode(await reply.read(), type=kind)
             except (msgspec.DecodeError, RecursionError) as error:
-                raise InputError(
-                    f"{self}: answers unlike a node ({error}). Run one release of mocap on both."
-                ) from None
+                raise InputError(f"{self}: answers unlike a node ({error}). Run one mocap release on both.") from None
 
-    async def offset(self, wanted_s: float) -> Offset:
-        """As NTP does, from the quickest of some exchanges. It goes on while the doubt is not well under `wanted_s`."""
-        best, count, end_s = Offset(0, float("inf")), 0, time.monotonic() + _MOST_CLOCK_S
-        while not count or ((count < _CLOCK_SAMPLES or best.doubt_s > wanted_s / 4) and time.monotonic() < end_s):
+    async def offset(self, wanted_s: float) -> ClockOffset:
+        """As NTP, from the quickest round trip. It samples on until the uncertainty is well under `wanted_s`."""
+        best, end_s = ClockOffset(0, float("inf")), time.monotonic() + _MOST_CLOCK_S
+        for count in itertools.count(1):
             before_s = time.time()
             theirs_s = await self.ask("GET", "/clock", float)
-            half_s, count = (time.time() - before_s) / 2, count + 1
-            best = min(best, Offset(theirs_s - before_s - half_s, half_s), key=lambda each: each.doubt_s)
+            if (half_s := (time.time() - before_s) / 2) < best.uncertainty_s:
+                best = ClockOffset(theirs_s - before_s - half_s, half_s)
+            if time.monotonic() >= end_s or (count >= _CLOCK_SAMPLES and best.uncertainty_s <= wanted_s / 4):
+                break
         return best
 
     async def fetch(self, path: str, file: File, part: Path, arrived: Callable[[int], None]) -> None:

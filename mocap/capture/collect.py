@@ -7,13 +7,14 @@ from pathlib import Path
 
 from mocap.capture.client import Corrupt, Link, Unreachable
 from mocap.capture.journal import Journal, Member, Purpose, write_journal
-from mocap.capture.protocol import Recording, State
+from mocap.capture.protocol import NodeRecording, State
 from mocap.errors import InputError
 from mocap.formats.files import replacing, sha256, sync_folder
 
-_POLL_S, _TRIES = 0.2, 3
-_HEADERS_BYTES = 4096
-_PATIENCE_S = 8.0  # With a node that gives nothing, once the recording has ended.
+_POLL_S = 0.2  # Between requests for a node's state; chosen.
+_TRIES = 3  # For a copy that fails its checksum; chosen.
+_HEADERS_BYTES = 4096  # A smaller file holds headers alone.
+_PATIENCE_S = 8.0  # With a node that gives nothing, once the recording has ended; chosen.
 
 
 @dataclass
@@ -47,13 +48,14 @@ class Follower:
             except InputError as error:
                 self.doing, self.problem = "failed", str(error)
                 return
-            await asyncio.sleep(_POLL_S * (not self.member.collected or self.doing == "not answering"))
+            if not self.member.collected or self.doing == "not answering":
+                await asyncio.sleep(_POLL_S)
         self.doing = "collected"
 
     async def _step(self) -> None:
         """Each time it repeats the span, so that a node which missed the stop learns of it."""
         path, member = f"/recordings/{self.journal.id}", self.member
-        member.recording = recording = await self.link.ask("PUT", f"{path}/span", Recording, self.journal.span)
+        member.recording = recording = await self.link.ask("PUT", f"{path}/span", NodeRecording, self.journal.span)
         if recording.state is not State.DONE:
             self.doing = "recording" if time.time() < self.journal.span.end_s else "finishing"
             self._heard_s = time.time()
@@ -73,7 +75,7 @@ class Follower:
             await self.link.ask("DELETE", f"/recordings/{self.journal.id}", type(None), recording.files)
         self._finished = True
 
-    async def _copy(self, path: str, recording: Recording) -> None:
+    async def _copy(self, path: str, recording: NodeRecording) -> None:
         files, done = recording.files if recording.frames else {}, 0
         total = max(sum(each.size for each in files.values()), 1)
 
@@ -99,6 +101,7 @@ class Follower:
 
 def _keep_last_frame(paths: list[Path], frames: int) -> None:
     """A snapshot is taken from a short video, so that it has just the geometry of the camera's other videos."""
+
     import cv2
 
     from mocap.formats.video import decode

@@ -11,16 +11,16 @@ import av
 import numpy as np
 
 from mocap.capture.appending import appending, cut_stamps
-from mocap.capture.take import Take
+from mocap.capture.take import ActiveRecording
 
 _BITS_PER_PIXEL = 0.27  # 10 Mbit/s at 1280x960 and 30 frames a second.
-_TICK_S = Fraction(1, 1_000_000)
+_TICK_S = Fraction(1, 1_000_000)  # The container's time base.
 _FRAGMENTED = {"movflags": "frag_every_frame+delay_moov+default_base_moof", "flush_packets": "1"}
 
 
 @dataclass(frozen=True)
 class Shot:
-    """An encoded frame. The first of a recording is a key frame."""
+    """One encoded frame. The first of a recording is a key frame."""
 
     time_s: float
     data: bytes
@@ -49,7 +49,7 @@ def even(width: float, height: float) -> tuple[int, int]:
     return int(width) // 2 * 2, int(height) // 2 * 2
 
 
-def write_shots(take: Take, shots: Iterable[Shot], size_px: tuple[int, int], fps: float) -> None:
+def write_shots(take: ActiveRecording, shots: Iterable[Shot], size_px: tuple[int, int], fps: float) -> None:
     """Until the take's end. Whole periods without a frame count as dropped."""
     recording, first_s, last_s = take.recording, 0.0, 0.0
     with appending(take.folder / f"{take.name}.mp4") as file:
@@ -81,7 +81,8 @@ def mend(folder: Path, name: str) -> int:
     """Cuts the video and its timestamps to the frames that both hold whole. Without any, neither is touched."""
     path = folder / f"{name}.mp4"
     ends = list(_fragment_ends(path)) if path.is_file() else []
-    if frames := len(ends) and cut_stamps(path, len(ends)):
+    frames = cut_stamps(path, len(ends)) if ends else 0
+    if frames:
         os.truncate(path, ends[frames - 1])
     return frames
 
@@ -90,7 +91,10 @@ def _fragment_ends(path: Path) -> Iterator[int]:
     """An MP4 is a row of boxes, each of which begins with its size and kind. FFmpeg may refuse one that is cut off."""
     end, size = 0, path.stat().st_size
     with path.open("rb") as file:
-        while (length := int.from_bytes((head := file.read(8))[:4])) >= 8 and (end := end + length) <= size:
+        while head := file.read(8):
+            length = int.from_bytes(head[:4])
+            if length < 8 or (end := end + length) > size:
+                return
             if head[4:] == b"mdat":
                 yield end
             file.seek(end)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from mocap.capture.protocol import VERSION, Kind, Name, Recording, Span
+from mocap.capture.protocol import VERSION, Kind, Name, NodeRecording, TimeSpan
 from mocap.errors import InputError
 from mocap.formats.files import check_version, decode_json, read_bytes, reading, visible_entries, write_json
 from mocap.formats.scene_folder import JOURNAL_NAME, POSES_FOLDER, RADAR_FOLDER, RESULT_NAME, VIDEO_FOLDERS
@@ -20,9 +20,9 @@ class Purpose(StrEnum):
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
-        return (
-            ("camera", "radar") if self is Purpose.SCENE else ("radar",) if self is Purpose.EMPTY_ROOM else ("camera",)
-        )
+        if self is Purpose.SCENE:
+            return "camera", "radar"
+        return ("radar",) if self is Purpose.EMPTY_ROOM else ("camera",)
 
     @property
     def by_camera(self) -> bool:
@@ -31,7 +31,7 @@ class Purpose(StrEnum):
 
 
 class Member(msgspec.Struct):
-    """`recording` is the node's last word. It is `collected` once all its files are verified and in place."""
+    """`recording` is the node's latest report. It is `collected` once all its files are verified and in place."""
 
     name: Name
     address: str
@@ -39,14 +39,14 @@ class Member(msgspec.Struct):
     source: str
     clock_ahead_ms: float
     clock_doubt_ms: float
-    recording: Recording | None = None
+    recording: NodeRecording | None = None
     collected: bool = False
 
 
 class Journal(msgspec.Struct):
     id: Name
     purpose: Purpose
-    span: Span
+    span: TimeSpan
     nodes: list[Member]
     version: int = VERSION
 
@@ -56,11 +56,8 @@ class Journal(msgspec.Struct):
 
     def place(self, member: Member, name: str) -> Path:
         """Of one of a node's files, within the folder."""
-        return Path(
-            name
-            if self.purpose.by_camera
-            else f"{VIDEO_FOLDERS[0] if member.kind == 'camera' else RADAR_FOLDER}/{name}"
-        )
+        folder = VIDEO_FOLDERS[0] if member.kind == "camera" else RADAR_FOLDER
+        return Path(name) if self.purpose.by_camera else Path(folder, name)
 
 
 def read_journal(folder: Path) -> Journal | None:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from mocap.capture import h264
-from mocap.capture.cameras import Camera
-from mocap.capture.take import Take, sleep_until
+from mocap.capture.cameras import CameraSource
+from mocap.capture.take import ActiveRecording, sleep_until
 from mocap.errors import InputError
 
-_SILENCE_S = 3.0
+_SILENCE_S = 3.0  # Without a frame, after which the camera counts as dead; chosen.
 
 
-class PiCamera(Camera):
+class PiCamera(CameraSource):
     """It runs all the time, so that its exposure has settled when a recording starts."""
 
     def __init__(self, number: int, size_px: tuple[int, int], fps: float, exposure_s: float | None) -> None:
@@ -42,7 +42,7 @@ class PiCamera(Camera):
     def _note_exposure(self, request: Any) -> None:
         self._exposure_s = request.get_metadata().get("ExposureTime", 0) / 1e6
 
-    def record(self, take: Take) -> None:
+    def record(self, take: ActiveRecording) -> None:
         from picamera2.encoders import H264Encoder
         from picamera2.outputs import Output
 

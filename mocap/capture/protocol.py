@@ -11,7 +11,7 @@ from mocap.errors import InputError
 VERSION = 1
 TOKEN_VARIABLE = "MOCAP_TOKEN"
 DEFAULT_PORT = 8470
-LONGEST_S = 4 * 3600.0
+LONGEST_S = 4 * 3600.0  # Of a recording; chosen.
 RESERVE_BYTES = 64 << 20  # A node leaves this free, so that it can always finish a recording.
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
@@ -40,11 +40,11 @@ class Info(msgspec.Struct):
     busy: str | None
 
 
-class Wish(msgspec.Struct):
+class PrepareRequest(msgspec.Struct):
     scene: Annotated[str, msgspec.Meta(max_length=1000)]
 
 
-class Span(msgspec.Struct):
+class TimeSpan(msgspec.Struct):
     start_s: float
     end_s: float
 
@@ -54,13 +54,13 @@ class File(msgspec.Struct):
     sha256: str
 
 
-class Recording(msgspec.Struct):
+class NodeRecording(msgspec.Struct):
     """Also a node's recording.json. A camera drops frames; a radar loses packets, or gets them out of order."""
 
     id: Name
     scene: str
     state: State = State.PREPARING
-    span: Span | None = None
+    span: TimeSpan | None = None
     frames: int = 0
     dropped: int = 0
     reordered: int = 0

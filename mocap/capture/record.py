@@ -19,14 +19,14 @@ from mocap.formats.scene_folder import EMPTY_ROOM, JOURNAL_NAME
 from mocap.methods import chosen
 
 MOST_NODES = 64
-_USUAL_S = {Purpose.SNAPSHOT: 0.5, Purpose.EMPTY_ROOM: 5.0}
-_STOP_LEAD_S = 0.4
+_USUAL_S = {Purpose.SNAPSHOT: 0.5, Purpose.EMPTY_ROOM: 5.0}  # Default lengths; chosen.
+_STOP_LEAD_S = 0.4  # From Ctrl-C to the end, for all nodes to learn of it: two polls.
 
 Status = Callable[[Journal, Sequence[Follower]], None]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RecordingOutcome:
     """`problems` name the nodes that broke off, or are still to be collected."""
 
     journal: Journal
@@ -42,47 +42,45 @@ def record(
     most_offset_s: float = 0.005,
     keep: bool = False,
     status: Status = lambda journal, followers: None,
-) -> Outcome:
+) -> RecordingOutcome:
     """As `mocap record`. Without `seconds` it goes on until Ctrl-C. `keep` leaves the files on the nodes too."""
     folder, addresses = Path(folder), list(dict.fromkeys(map(parse_address, nodes)))
     aim = chosen(Purpose, purpose)
-    aim = Purpose.EMPTY_ROOM if aim is Purpose.SCENE and folder.resolve().name == EMPTY_ROOM else aim
+    if aim is Purpose.SCENE and folder.resolve().name == EMPTY_ROOM:
+        aim = Purpose.EMPTY_ROOM
     if not (seconds is None or 0 < seconds <= LONGEST_S) or len(addresses) > MOST_NODES:
         raise InputError(f"a recording takes up to {LONGEST_S:,.0f} --seconds, and up to {MOST_NODES} nodes.")
-    return asyncio.run(_recorded(folder, addresses, seconds or _USUAL_S.get(aim), aim, most_offset_s, keep, status))
+
+    async def session() -> RecordingOutcome:
+        async with open_session() as client:
+            journal, links = read_journal(folder), [Link(client, each) for each in addresses]
+            if journal and not journal.finished:
+                # The token goes only to addresses that the user gives, since a scene may have come from anybody.
+                links = await _recognised(links, journal, folder)
+                return RecordingOutcome(journal, True, await _collect(folder, journal, links, keep, status))
+            if not links:
+                raise InputError("name the nodes, as --node pi1.local --node pi2.local, or in MOCAP_NODES.")
+            journal = await start(folder, links, aim, seconds or _USUAL_S.get(aim), most_offset_s)
+            links = [Link(client, each.address, each.name) for each in journal.nodes]
+            return RecordingOutcome(journal, False, await _collect(folder, journal, links, keep, status))
+
+    return asyncio.run(session())
 
 
-async def _recorded(
-    folder: Path,
-    addresses: list[str],
-    seconds: float | None,
-    purpose: Purpose,
-    most_offset_s: float,
-    keep: bool,
-    status: Status,
-) -> Outcome:
-    async with open_session() as session:
-        if resumed := (journal := read_journal(folder)) is not None and not journal.finished:
-            assert journal
-            # The token goes only to addresses that the user gives, since a scene may have come from anybody.
-            links = await _recognised([Link(session, each) for each in addresses], journal, folder)
-        elif not addresses:
-            raise InputError("name the nodes, as --node pi1.local --node pi2.local, or in MOCAP_NODES.")
-        else:
-            journal = await start(folder, [Link(session, each) for each in addresses], purpose, seconds, most_offset_s)
-            links = [Link(session, each.address, each.name) for each in journal.nodes]
-        followers = [Follower(folder, journal, *each, keep) for each in zip(journal.nodes, links, strict=True)]
-        with _stopped_by_interrupt(folder, journal):
-            following = asyncio.gather(*(each.follow() for each in followers))
-            while not following.done():
-                await asyncio.wait([following], timeout=0.25)
-                status(journal, followers)
-                if all(each.doing in ("broke off", "ended", "collected") for each in followers):
-                    journal.span.end_s = min(journal.span.end_s, time.time())
-            following.result()
+async def _collect(folder: Path, journal: Journal, links: list[Link], keep: bool, status: Status) -> list[str]:
+    """Follows all nodes to the end. Returns their problems."""
+    followers = [Follower(folder, journal, *each, keep) for each in zip(journal.nodes, links, strict=True)]
+    with _stopped_by_interrupt(folder, journal):
+        following = asyncio.gather(*(each.follow() for each in followers))
+        while not following.done():
+            await asyncio.wait([following], timeout=0.25)
+            status(journal, followers)
+            if all(each.doing in ("broke off", "ended", "collected") for each in followers):
+                journal.span.end_s = min(journal.span.end_s, time.time())
+        following.result()
     if journal.finished and journal.purpose.by_camera:
         (folder / JOURNAL_NAME).unlink()
-    return Outcome(journal, resumed, [problem for each in followers if (problem := _problem(each))])
+    return [problem for each in followers if (problem := _problem(each))]
 
 
 async def _recognised(links: list[Link], journal: Journal, folder: Path) -> list[Link]:
@@ -102,7 +100,7 @@ async def _recognised(links: list[Link], journal: Journal, folder: Path) -> list
 def _problem(follower: Follower) -> str | None:
     recording = follower.member.recording
     if follower.problem or not recording:
-        kept = " Its files are collected, and it may still hold its own copies." * follower.member.collected
+        kept = " Its files are collected, and it may still hold its own copies." if follower.member.collected else ""
         return follower.problem and follower.problem + kept
     name = f"node {follower.member.name}"
     if recording.error:

@@ -13,7 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from mocap.capture.node import Node
-from mocap.capture.protocol import NAME, TOKEN_VARIABLE, File, Recording, Span, Wish
+from mocap.capture.protocol import NAME, TOKEN_VARIABLE, File, NodeRecording, PrepareRequest, TimeSpan
 from mocap.errors import InputError
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ def application(node: Node, token: str) -> web.Application:
         except (InputError, OSError) as error:
             raise web.HTTPConflict(text=str(error)) from None
 
-    def recording(request: web.Request) -> Recording:
+    def recording(request: web.Request) -> NodeRecording:
         if not (found := node.recordings.get(request.match_info["id"])):
             raise web.HTTPNotFound(text="it has no such recording. Start it with the --output that it recorded to.")
         return found
@@ -61,11 +61,11 @@ def application(node: Node, token: str) -> web.Application:
 
     @routes.put(one)
     async def prepare(request: web.Request) -> web.Response:
-        return _json(node.prepare(request.match_info["id"], (await _body(request, Wish)).scene))
+        return _json(node.prepare(request.match_info["id"], (await _body(request, PrepareRequest)).scene))
 
     @routes.put(one + "/span")
     async def schedule(request: web.Request) -> web.Response:
-        node.schedule(recording(request), await _body(request, Span))
+        node.schedule(recording(request), await _body(request, TimeSpan))
         return _json(recording(request))
 
     @routes.get(one)
@@ -99,9 +99,7 @@ def serve(node: Node, token: str, host: str, port: int, listening: Callable[[int
             listening(runner.addresses[0][1])
             await asyncio.Event().wait()
         except OSError as error:
-            raise InputError(
-                f"cannot listen on {host}:{port} ({error.strerror}). Give another --port or --host."
-            ) from None
+            raise InputError(f"cannot listen on {host}:{port} ({error.strerror}). Change --port or --host.") from None
         finally:
             await runner.cleanup()
 

@@ -3,23 +3,32 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from mocap.capture.client import Link
 from mocap.capture.journal import Journal, Member, Purpose, require_free, write_journal
-from mocap.capture.protocol import LONGEST_S, RESERVE_BYTES, VERSION, Info, Recording, Span, State, Wish
+from mocap.capture.protocol import (
+    LONGEST_S,
+    RESERVE_BYTES,
+    VERSION,
+    Info,
+    NodeRecording,
+    PrepareRequest,
+    State,
+    TimeSpan,
+)
 from mocap.errors import InputError
 from mocap.formats.files import free_bytes
 from mocap.formats.scene_folder import JOURNAL_NAME
 
 T = TypeVar("T")
 
-_LEAD_S = 1.0
-_READY_WITHIN_S = 30.0
-_LEAST_OPEN_ENDED_S = 60.0
+_LEAD_S = 1.0  # From the order to the start, for it to reach all nodes; chosen.
+_READY_WITHIN_S = 30.0  # For a device to open; chosen.
+_LEAST_OPEN_ENDED_S = 60.0  # The disk space that a recording without a length needs; chosen.
 
 
 async def of_all(tasks: Iterable[Awaitable[T]]) -> list[T]:
@@ -42,30 +51,32 @@ async def start(
     async def member(link: Link, info: Info) -> Member:
         async with one_at_a_time:
             offset = await link.offset(most_offset_s)
-        ahead_ms, doubt_ms, most_ms = (1e3 * each for each in (offset.ahead_s, offset.doubt_s, most_offset_s))
-        if abs(ahead_ms) > most_ms and abs(ahead_ms) > doubt_ms:
+        ahead_ms, error_ms, most_ms = (1e3 * each for each in (offset.ahead_s, offset.uncertainty_s, most_offset_s))
+        if abs(ahead_ms) > most_ms and abs(ahead_ms) > error_ms:
             raise InputError(
                 f"{link}: its clock is {abs(ahead_ms):.1f} ms {'ahead of' if ahead_ms > 0 else 'behind'} this "
                 f"computer's, over the limit of {most_ms:g}. Synchronise it with chrony, and see `chronyc tracking`."
             )
-        if doubt_ms > most_ms:
+        if error_ms > most_ms:
             raise InputError(
-                f"{link}: answers in {2 * doubt_ms:.0f} ms at best, too slowly to check its clock to {most_ms:g} ms. "
+                f"{link}: answers in {2 * error_ms:.0f} ms at best, too slowly to check its clock to {most_ms:g} ms. "
                 "Use a cable, or give a larger --max-offset-ms."
             )
-        return Member(info.name, link.address, info.kind, info.source, round(ahead_ms, 3), round(doubt_ms, 3))
+        return Member(info.name, link.address, info.kind, info.source, round(ahead_ms, 3), round(error_ms, 3))
 
     members = await of_all(member(*each) for each in nodes)
-    identity, links = time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(3), [link for link, _ in nodes]
+    identity = time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(3)
+    links = [link for link, _ in nodes]
     path, made = f"/recordings/{identity}", False
     try:
-        await of_all(_readied(link, path, folder.resolve().name) for link in links)
+        await of_all(_prepare(link, path, folder.resolve().name) for link in links)
         start_s = round(time.time() + _LEAD_S, 3)
-        journal, made = Journal(identity, purpose, Span(start_s, start_s + length_s), members), True
+        journal = Journal(identity, purpose, TimeSpan(start_s, start_s + length_s), members)
+        made = True
         write_journal(folder, journal)  # Before any node starts, so that no recording is without its scene.
-        await of_all(link.ask("PUT", f"{path}/span", Recording, journal.span) for link in links)
+        await of_all(link.ask("PUT", f"{path}/span", NodeRecording, journal.span) for link in links)
     except BaseException:
-        await asyncio.gather(*(_called_off(link, path) for link in links))
+        await asyncio.gather(*(_cancel(link, path) for link in links))
         if made:
             (folder / JOURNAL_NAME).unlink(missing_ok=True)
         raise
@@ -105,23 +116,27 @@ def _length_s(folder: Path, nodes: list[tuple[Link, Info]], seconds: float | Non
     return seconds or longest_s
 
 
-async def _readied(link: Link, path: str, scene: str) -> None:
-    recording, end_s = await link.ask("PUT", path, Recording, Wish(scene)), time.monotonic() + _READY_WITHIN_S
-    while recording.state is State.PREPARING and time.monotonic() < end_s:
-        await asyncio.sleep(0.05)
-        recording = await link.ask("GET", path, Recording)
+async def _prepare(link: Link, path: str, scene: str) -> None:
+    recording = await link.ask("PUT", path, NodeRecording, PrepareRequest(scene))
+    recording = await _poll(link, path, recording, lambda state: state is not State.PREPARING, _READY_WITHIN_S)
     if recording.state is not State.READY:
         raise InputError(f"{link}: {recording.error or 'its device does not get ready. Restart the node.'}")
 
 
-async def _called_off(link: Link, path: str) -> None:
+async def _cancel(link: Link, path: str) -> None:
     """It is deleted only if it holds no frame."""
     with suppress(InputError):
-        recording = await link.ask("PUT", f"{path}/span", Recording, Span(0, 0))
-        for _ in range(60):
-            if recording.state is State.DONE:
-                break
-            await asyncio.sleep(0.05)
-            recording = await link.ask("GET", path, Recording)
+        recording = await link.ask("PUT", f"{path}/span", NodeRecording, TimeSpan(0, 0))
+        recording = await _poll(link, path, recording, lambda state: state is State.DONE, 3.0)
         if not recording.frames:
             await link.ask("DELETE", path, type(None), recording.files)
+
+
+async def _poll(
+    link: Link, path: str, recording: NodeRecording, until: Callable[[State], bool], limit_s: float
+) -> NodeRecording:
+    end_s = time.monotonic() + limit_s
+    while not until(recording.state) and time.monotonic() < end_s:
+        await asyncio.sleep(0.05)
+        recording = await link.ask("GET", path, NodeRecording)
+    return recording

@@ -1,4 +1,4 @@
-"""A recording as its source meets it: when to begin and end, where to write, and what to count."""
+"""A recording as its source sees it: when to begin and end, where to write, and what to count."""
 
 import shutil
 import threading
@@ -6,17 +6,17 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from mocap.capture.protocol import RESERVE_BYTES, Kind, Recording, State
+from mocap.capture.protocol import RESERVE_BYTES, Kind, NodeRecording, State
 from mocap.errors import InputError
 
-_PATIENCE_S = 60.0
-_DISK_EVERY_S = 0.25
+_PATIENCE_S = 60.0  # A prepared recording is cancelled if no start comes within this; chosen.
+_DISK_EVERY_S = 0.25  # Between checks of the free space; chosen.
 
 
-class Take:
+class ActiveRecording:
     """The server sets the recording's span, and may bring its end forward, while the source's thread runs."""
 
-    def __init__(self, recording: Recording, folder: Path, name: str) -> None:
+    def __init__(self, recording: NodeRecording, folder: Path, name: str) -> None:
         self.recording, self.folder, self.name = recording, folder, name
         self.decided = threading.Event()
         self._checked_s = 0.0
@@ -56,7 +56,7 @@ class Source(Protocol):
     settings: str
     bytes_per_s: float
 
-    def record(self, take: Take) -> None:
+    def record(self, take: ActiveRecording) -> None:
         """Readies the device, waits for the start, and writes files into the take's folder until its end."""
 
     def mend(self, folder: Path, name: str) -> int:

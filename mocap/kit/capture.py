@@ -1,7 +1,17 @@
 """Sources for nodes."""
 
 from mocap.capture.appending import Appender, appending, cut_stamps, stamps_of
-from mocap.capture.protocol import Kind, Recording
-from mocap.capture.take import Source, Take, sleep_until
+from mocap.capture.protocol import Kind, NodeRecording
+from mocap.capture.take import ActiveRecording, Source, sleep_until
 
-__all__ = ["Appender", "Kind", "Recording", "Source", "Take", "appending", "cut_stamps", "sleep_until", "stamps_of"]
+__all__ = [
+    "ActiveRecording",
+    "Appender",
+    "Kind",
+    "NodeRecording",
+    "Source",
+    "appending",
+    "cut_stamps",
+    "sleep_until",
+    "stamps_of",
+]

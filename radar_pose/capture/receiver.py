@@ -6,7 +6,7 @@ import sys
 import time
 
 from mocap import InputError
-from mocap.kit.capture import Appender, Take
+from mocap.kit.capture import ActiveRecording, Appender
 from radar_pose.formats.packets import FILE_HEADER, WIRE_HEADER
 
 BUFFER_BYTES = 16 << 20
@@ -44,7 +44,13 @@ def _arrival_s(stream: socket.socket) -> float:
 
 
 def receive(
-    stream: socket.socket, board: str, take: Take, file: Appender, frame_bytes: int, frames: int | None, by_hand: bool
+    stream: socket.socket,
+    board: str,
+    take: ActiveRecording,
+    file: Appender,
+    frame_bytes: int,
+    frames: int | None,
+    by_hand: bool,
 ) -> None:
     """Up to the first frame that begins after the take's end, or all of the radar's `frames`.
 

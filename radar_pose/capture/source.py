@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mocap import InputError
-from mocap.kit.capture import Kind, Take, appending, cut_stamps, sleep_until, stamps_of
+from mocap.kit.capture import ActiveRecording, Kind, appending, cut_stamps, sleep_until, stamps_of
 from radar_pose.capture.board import COMMAND_PORT, Board, Command, own_address_towards
 from radar_pose.capture.console import Console, Sensor
 from radar_pose.capture.receiver import open_stream, receive
@@ -46,7 +46,7 @@ class Dca1000Source:
         alike = replace(radar.ungained, range_bias_m=0, crossed=None, axes=None)
         self.settings = json.dumps(radar_table(alike))
 
-    def record(self, take: Take) -> None:
+    def record(self, take: ActiveRecording) -> None:
         sensor = self._sensor
         with closing(Board(self._address)) as board, self._stream() as stream, ExitStack() as running:
             if sensor:

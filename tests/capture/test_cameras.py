@@ -13,8 +13,8 @@ from mocap import InputError
 from mocap.capture import h264
 from mocap.capture.cameras import Webcam
 from mocap.capture.pi import PiCamera
-from mocap.capture.protocol import Recording, Span
-from mocap.capture.take import Take
+from mocap.capture.protocol import NodeRecording, TimeSpan
+from mocap.capture.take import ActiveRecording
 from tests.capture.conftest import numbered
 from tests.capture.test_record import played
 
@@ -22,7 +22,7 @@ KEPT = [0, 1, 2, 5, 6, 7, 8, 9, 10]
 
 
 def recorded(source, folder, start_s):
-    take = Take(Recording("a", "a", span=Span(start_s, start_s + 0.19)), folder, "cam")
+    take = ActiveRecording(NodeRecording("a", "a", span=TimeSpan(start_s, start_s + 0.19)), folder, "cam")
     take.decided.set()
     source.record(take)
     return take.recording, *played(folder / "cam.mp4")
@@ -91,7 +91,7 @@ def test_a_pi_s_frames_are_timed_at_mid_exposure_on_the_wall_clock(monkeypatch, 
 
 
 def test_a_video_that_breaks_off_at_any_byte_is_mended(tmp_path):
-    take = Take(Recording("a", "a", span=Span(0, 9)), tmp_path, "cam")
+    take = ActiveRecording(NodeRecording("a", "a", span=TimeSpan(0, 9)), tmp_path, "cam")
     shots = h264.encoded(((1 + frame / 50, image) for frame, image in enumerate(numbered(6))), (64, 48), 50)
     h264.write_shots(take, shots, (64, 48), 50)
     video, stamps = tmp_path / "cam.mp4", tmp_path / "cam.timestamps.csv"

@@ -12,8 +12,8 @@ import pytest
 import mocap
 import radar_pose.cli
 from mocap import InputError
-from mocap.capture.protocol import Recording, Span
-from mocap.capture.take import Take
+from mocap.capture.protocol import NodeRecording, TimeSpan
+from mocap.capture.take import ActiveRecording
 from radar_pose import open_recording
 from radar_pose.capture.console import Console
 from radar_pose.capture.receiver import open_stream
@@ -31,7 +31,7 @@ from tests.radar.helpers import radar_of
 def received(radar, datagrams, folder, seconds=10):
     with open_stream("127.0.0.1", 0) as stream:
         board, start_s = StandIn(lambda: datagrams, stream.getsockname()[1]), time.time() + 0.3
-        take = Take(Recording("a", "a", span=Span(start_s, start_s + seconds)), folder, "azimuth")
+        take = ActiveRecording(NodeRecording("a", "a", span=TimeSpan(start_s, start_s + seconds)), folder, "azimuth")
         take.decided.set()
         Dca1000Source(radar, board.address, stream.dup, board, "").record(take)
     return take.recording, Frames.joined([each["azimuth"] for each in open_recording(folder)]), board
