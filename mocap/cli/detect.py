@@ -18,7 +18,7 @@ from mocap.cli.terminal import complain, print_json, print_table, progress
 from mocap.methods import Layout
 
 if TYPE_CHECKING:
-    from mocap.detect.scene import Outcome
+    from mocap.detect.scene import VideoOutcome
 
 
 def detect(
@@ -67,7 +67,7 @@ def detect(
         raise typer.Exit(1)
 
 
-def print_outcomes(folder: Path, outcomes: list["Outcome"]) -> None:
+def print_outcomes(folder: Path, outcomes: list["VideoOutcome"]) -> None:
     print(f"{folder}: 2D poses in {outcomes[0].output.parent}")
     print_table(
         ["camera", "frames", "people a frame", ""],

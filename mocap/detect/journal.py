@@ -1,4 +1,4 @@
-"""A video's detections so far, on disk, so that an interrupted run loses one stretch at most."""
+"""A video's detections so far, on disk, so that an interrupted run loses few frames."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +9,7 @@ from mocap.detect.model import Region
 from mocap.formats.keypoint_json import Rows
 
 
-class Stretch(msgspec.Struct):
+class DetectedFrames(msgspec.Struct):
     """From frame `first` on: each frame's people as rows of u, v and score; and where they were at the end."""
 
     first: int
@@ -21,26 +21,26 @@ class Stretch(msgspec.Struct):
         return self.first + len(self.people)
 
 
-class Journal:
+class DetectionJournal:
     """Lines of JSON. The first says what is being detected, and one that says otherwise is begun anew."""
 
     def __init__(self, path: Path, subject: str) -> None:
-        self.path, self.last = path, Stretch(0, [], [])
+        self.path, self.last = path, DetectedFrames(0, [], [])
         heading = msgspec.json.encode(subject) + b"\n"
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as file:
             file.seek(0)
             whole = len(heading) if file.readline() == heading else 0
-            for line in file if whole else ():
+            while whole and (line := file.readline()).endswith(b"\n"):
                 try:
-                    self.last = msgspec.json.decode(line if line.endswith(b"\n") else b"", type=Stretch)
+                    self.last = msgspec.json.decode(line, type=DetectedFrames)
                 except msgspec.DecodeError:  # The run ended while writing it.
                     break
                 whole += len(line)
             file.truncate(whole)
             file.write(b"" if whole else heading)
 
-    def add(self, stretch: Stretch) -> None:
+    def add(self, stretch: DetectedFrames) -> None:
         with self.path.open("ab") as file:
             file.write(msgspec.json.encode(stretch) + b"\n")
         self.last = stretch
@@ -49,5 +49,5 @@ class Journal:
         with self.path.open("rb") as file:
             file.readline()
             for line in file:
-                stretch = msgspec.json.decode(line, type=Stretch)
+                stretch = msgspec.json.decode(line, type=DetectedFrames)
                 yield from enumerate(stretch.people, stretch.first)

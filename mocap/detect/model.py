@@ -11,7 +11,7 @@ from mocap.skeleton import Skeleton
 
 
 class Region(NamedTuple):
-    """A part of an image: its centre and size, and how far its top leans to the right."""
+    """A part of an image: its centre and size, and its clockwise rotation."""
 
     u_px: float
     v_px: float
@@ -37,40 +37,40 @@ class Region(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Person:
-    """Keypoints (joint, 3) of u, v and score; how sure it is that this is somebody; where to look for them next."""
+class PersonPose:
+    """Keypoints (joint, 3) of u, v and score; the person's score; the region to crop in the next frame."""
 
     keypoints: np.ndarray
     score: float
     region: Region
 
 
-class Finder(Protocol):
+class PersonDetector(Protocol):
     def find(self, image: np.ndarray) -> list[Region]:
         """Where people may be, the likeliest first."""
 
 
-class Model(Finder, Protocol):
-    """Each thread has its own. Somebody is first believed at `sure`, and then followed down to `unsure`.
+class PoseModel(PersonDetector, Protocol):
+    """Each thread has its own. A track starts at `start_score`, and goes on down to `keep_score`.
 
-    `crops` is how many it likes to be given at once. One that is `bottom_up` finds everybody in any region.
+    `batch_size` is how many crops it likes at once. One that is `bottom_up` finds everybody in any region.
     """
 
     skeleton: Skeleton
-    sure: float
-    unsure: float
-    crops: int
+    start_score: float
+    keep_score: float
+    batch_size: int
     bottom_up: bool
 
-    def estimate(self, looks: Sequence[tuple[np.ndarray, Region]]) -> list[Person]:
+    def estimate(self, requests: Sequence[tuple[np.ndarray, Region]]) -> list[PersonPose]:
         """The person in each region of an image."""
 
 
-def boxed(keypoints: np.ndarray, unsure: float) -> Person:
+def boxed(keypoints: np.ndarray, keep_score: float) -> PersonPose:
     """For models that take upright boxes. Joints lie inside a body's outline, so the box is a little wider."""
     scores = keypoints[:, 2]
-    points_px = keypoints[scores >= min(unsure, np.median(scores)), :2]
+    points_px = keypoints[scores >= min(keep_score, np.median(scores)), :2]
     low_px, high_px = points_px.min(0), points_px.max(0)
     size_px = high_px - low_px + 0.15 * (high_px - low_px).max() + 1
     score = float(np.sort(scores)[len(scores) // 2 :].mean())  # A body that is half hidden still counts.
-    return Person(keypoints, score, Region(*((low_px + high_px) / 2).tolist(), *size_px.tolist()))
+    return PersonPose(keypoints, score, Region(*((low_px + high_px) / 2).tolist(), *size_px.tolist()))

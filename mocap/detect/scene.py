@@ -6,13 +6,13 @@ import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mocap.cores import cores
 from mocap.detect.choice import ModelChoice
-from mocap.detect.journal import Journal
-from mocap.detect.model import Model
+from mocap.detect.journal import DetectionJournal
+from mocap.detect.model import PoseModel
 from mocap.detect.video import detect_video
 from mocap.errors import InputError
 from mocap.formats import scene_folder
@@ -25,11 +25,11 @@ from mocap.formats.video import BrokenVideo, frame_times
 from mocap.methods import Layout, chosen
 from mocap.progress import Progress, unreported
 
-_MOST_VIDEOS_AT_ONCE = 8
+_MOST_VIDEOS_AT_ONCE = 8  # Each holds a model and some frames in memory; chosen.
 
 
 @dataclass(frozen=True)
-class Outcome:
+class VideoOutcome:
     """`status`: detected, up to date, kept (somebody else's poses), or broken, which `error` explains."""
 
     camera: str
@@ -54,14 +54,16 @@ def detect_scene(
     layout: Layout = Layout.MMPOSE,
     force: bool = False,
     progress: Progress = unreported,
-) -> list[Outcome]:
+) -> list[VideoOutcome]:
     """Find the 2D poses in each video that has none yet, or whose own have gone stale.
 
     Without a `model`, poses of any model are up to date, and new ones are the default's. Files that this did not
     write are kept, unless `force` sets them aside as .bak.
     """
-    folder, choice = Path(folder), ModelChoice(model) if isinstance(model, str) else model
-    output, layout = Path(output or folder / scene_folder.POSES_FOLDER), chosen(Layout, layout)
+    folder = Path(folder)
+    choice = ModelChoice(model) if isinstance(model, str) else model
+    output = Path(output or folder / scene_folder.POSES_FOLDER)
+    layout = chosen(Layout, layout)
     videos = scene_folder.list_videos(folder, cameras)
     planned = [_plan(name, video, output, choice, layout, force) for name, video in videos.items()]
     due = [each for each in planned if each.status == "due"]
@@ -69,7 +71,7 @@ def detect_scene(
     return [done.get(each.camera, each) for each in planned]
 
 
-def require_unbroken(outcomes: Iterable[Outcome]) -> None:
+def require_unbroken(outcomes: Iterable[VideoOutcome]) -> None:
     if errors := [each.error for each in outcomes if each.error]:
         raise InputError(" ".join(errors))
 
@@ -100,32 +102,36 @@ def _is_current(output: Path, video: Path, choice: ModelChoice | None) -> bool:
     )
 
 
-def _plan(name: str, video: Path, output: Path, choice: ModelChoice | None, layout: Layout, force: bool) -> Outcome:
+def _plan(
+    name: str, video: Path, output: Path, choice: ModelChoice | None, layout: Layout, force: bool
+) -> VideoOutcome:
     path = output / (name if layout is Layout.OPENPOSE else f"{name}.json")
     for existing in scene_folder.poses2d_of(output, name):
         _migrate_stamp(existing, video)
         ours = is_ours(existing)
         if not force and not ours:
-            return Outcome(name, video, existing, "kept")
+            return VideoOutcome(name, video, existing, "kept")
         if not force and _is_current(existing, video, choice):
-            return Outcome(name, video, existing, "up to date")
+            return VideoOutcome(name, video, existing, "up to date")
         if not ours and (existing != path or existing.is_dir()):
             raise InputError(f"{existing}: holds camera {name}'s poses already. Move it away, or give --output.")
-    return Outcome(name, video, path, "due")
+    return VideoOutcome(name, video, path, "due")
 
 
-def _detect_all(due: list[Outcome], choice: ModelChoice, progress: Progress) -> Iterator[Outcome]:
+def _detect_all(due: list[VideoOutcome], choice: ModelChoice, progress: Progress) -> Iterator[VideoOutcome]:
     """Several videos at once, since one thread for each beats several threads for one."""
     make, threads = choice.prepare(progress), cores()
     workers = 1 if choice.checkpoint else min(len(due), threads, _MOST_VIDEOS_AT_ONCE)  # MMPose keeps global state.
     models, stop = threading.local(), threading.Event()
-    total, counts = sum(_length(each.video) for each in due), dict.fromkeys([each.camera for each in due], 0)
+    total = sum(_length(each.video) for each in due)
+    counts = dict.fromkeys([each.camera for each in due], 0)
 
-    def work(job: Outcome) -> Outcome:
+    def work(job: VideoOutcome) -> VideoOutcome:
         if not hasattr(models, "own"):
             models.own = make(max(threads // workers, 1))
         provenance = Provenance.of(job.output, [job.video], model=choice.identity)
-        journal = Journal(_hidden(job.output, ".part"), " ".join([*provenance.inputs.values(), choice.identity]))
+        subject = " ".join([*provenance.inputs.values(), choice.identity])
+        journal = DetectionJournal(_hidden(job.output, ".part"), subject)
 
         def advance() -> None:
             counts[job.camera] = journal.last.end
@@ -137,7 +143,7 @@ def _detect_all(due: list[Outcome], choice: ModelChoice, progress: Progress) -> 
             advance()
             detect_video(job.video, models.own, journal, advance)
         except BrokenVideo as error:
-            kept = f" The {journal.last.end} frames before are kept in {job.output}." * bool(journal.last.end)
+            kept = f" The {journal.last.end} frames before are kept in {job.output}." if journal.last.end else ""
             return _write(job, journal, models.own, provenance, f"{error}{kept}")
         return _write(job, journal, models.own, provenance, None)
 
@@ -155,7 +161,9 @@ def _length(video: Path) -> int:
         return 0
 
 
-def _write(job: Outcome, journal: Journal, model: Model, provenance: Provenance, error: str | None) -> Outcome:
+def _write(
+    job: VideoOutcome, journal: DetectionJournal, model: PoseModel, provenance: Provenance, error: str | None
+) -> VideoOutcome:
     """The journal of a broken video stays, so that a second try does not detect its good frames again."""
     if journal.last.end:
         ours = [each for each in scene_folder.poses2d_of(job.output.parent, job.camera) if is_ours(each)]
@@ -172,6 +180,5 @@ def _write(job: Outcome, journal: Journal, model: Model, provenance: Provenance,
     detections = sum(len(people) for _, people in journal.frames())
     if not (error and journal.last.end):
         journal.path.unlink()
-    return Outcome(
-        job.camera, job.video, job.output, "broken" if error else "detected", journal.last.end, detections, error
-    )
+    status = "broken" if error else "detected"
+    return replace(job, status=status, frames=journal.last.end, detections=detections, error=error)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from mocap.detect.follow import follow
-from mocap.detect.journal import Journal, Stretch
-from mocap.detect.model import Model, Person
+from mocap.detect.journal import DetectedFrames, DetectionJournal
+from mocap.detect.model import PersonPose, PoseModel
 from mocap.formats.keypoint_json import Rows
 from mocap.formats.video import BrokenVideo, decode, read_video_facts
 
@@ -16,7 +16,7 @@ _STRETCH_S = 0.5  # Somebody who shows for less than this may be missed.
 _MOST_HELD_BYTES = 300 << 20
 
 
-def detect_video(video: Path, model: Model, journal: Journal, advance: Callable[[], None]) -> None:
+def detect_video(video: Path, model: PoseModel, journal: DetectionJournal, advance: Callable[[], None]) -> None:
     """Go on from where the journal ends. If the video breaks off, the frames before are journalled too.
 
     `advance` is called after each stretch, and may raise to stop.
@@ -36,14 +36,14 @@ def detect_video(video: Path, model: Model, journal: Journal, advance: Callable[
     while stretch := list(islice(coming, length if journal.last.end else 1)):
         people = follow(model, stretch, journal.last.regions)
         rows = [[_rows(each, facts.size_px) for each in frame] for frame in people]
-        journal.add(Stretch(journal.last.end, rows, [each.region for each in people[-1]]))
+        journal.add(DetectedFrames(journal.last.end, rows, [each.region for each in people[-1]]))
         advance()
         stretch.clear()  # Before the next is decoded.
     if broken:
         raise broken[0]
 
 
-def _rows(person: Person, size_px: tuple[int, int]) -> Rows:
+def _rows(person: PersonPose, size_px: tuple[int, int]) -> Rows:
     """A model guesses at joints beyond the picture. Those get a score of 0, which means missing."""
     keypoints = np.nan_to_num(person.keypoints.astype(float))
     keypoints[:, 2] *= ((keypoints[:, :2] >= -0.5) & (keypoints[:, :2] <= np.subtract(size_px, 0.5))).all(1) & (

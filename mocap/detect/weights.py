@@ -11,7 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
-from mocap.detect.blazepose import FINDER_NAME, POSE_NAME
+from mocap.detect.blazepose import DETECTOR_NAME, POSE_NAME
 from mocap.errors import InputError
 from mocap.formats.download import download
 from mocap.formats.files import replacing
@@ -24,7 +24,7 @@ RTMPOSE_ARCHIVES = (
 )
 _MEDIAPIPE = "mediapipe==0.10.21"  # The last to hold the models. It is unpacked, never installed.
 _BLAZEPOSE_SHA256 = {
-    FINDER_NAME: "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
+    DETECTOR_NAME: "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
     POSE_NAME: "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
 }
 
@@ -35,7 +35,8 @@ def _cache(model: str) -> Path:
 
 def fetch_rtmpose(progress: Progress) -> Path:
     """The makers publish no checksum of these archives, so only each one's own CRC is checked."""
-    folder, server = _cache("rtmpose"), os.environ.get("MOCAP_RTMPOSE_SERVER", RTMPOSE_SERVER).rstrip("/")
+    folder = _cache("rtmpose")
+    server = os.environ.get("MOCAP_RTMPOSE_SERVER", RTMPOSE_SERVER).rstrip("/")
     for name in RTMPOSE_ARCHIVES:
         if not (folder / f"{name}.onnx").is_file():
             archive = folder / f"{name}.zip"
@@ -43,9 +44,7 @@ def fetch_rtmpose(progress: Progress) -> Path:
                 download(f"{server}/{name}.zip", archive, progress, "Set MOCAP_RTMPOSE_SERVER to a mirror.")
                 _unpack(archive, ".onnx", folder / f"{name}.onnx")
             except InputError as error:
-                raise InputError(
-                    f"{error} Or give --model a folder with the ONNX files, or --model blazepose."
-                ) from None
+                raise InputError(f"{error} Or give --model blazepose, or a folder with the ONNX files.") from None
             finally:
                 archive.unlink(missing_ok=True)
     return folder
@@ -63,7 +62,7 @@ def fetch_blazepose() -> Path:
         if done.returncode:
             raise InputError(
                 f"pip cannot fetch {_MEDIAPIPE} ({done.stderr.strip().rpartition(chr(10))[2]}). "
-                f"Give --model a folder with its {FINDER_NAME} and {POSE_NAME}."
+                f"Give --model a folder with its {DETECTOR_NAME} and {POSE_NAME}."
             )
         for name, sha256 in _BLAZEPOSE_SHA256.items():
             _unpack(next(Path(scratch).glob("*.whl")), f"/{name}", folder / name, sha256)

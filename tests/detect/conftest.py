@@ -6,7 +6,7 @@ import pytest
 
 import mocap
 from mocap.detect.choice import ModelChoice
-from mocap.detect.model import Person, Region
+from mocap.detect.model import PersonPose, Region
 
 COCO = mocap.load_skeleton("coco17")
 SIZE_PX = 320, 240
@@ -23,7 +23,7 @@ def squares(frames, late=range(10**6)):
 
 
 class Squares:
-    skeleton, sure, unsure, crops, bottom_up = COCO, 0.5, 0.5, 1, False
+    skeleton, start_score, keep_score, batch_size, bottom_up = COCO, 0.5, 0.5, 1, False
 
     def __init__(self):
         self.finds, self.looks, self.fail_at = 0, 0, None
@@ -46,7 +46,7 @@ class Squares:
             bright = np.argwhere(region.crop(image, (40, 40)).max(-1) > 150)[:, ::-1]
             middle = region.in_image(bright.mean(0), (40, 40)) if len(bright) else np.zeros(2)
             score = min(len(bright) / 300, 1.0)
-            people.append(Person(np.tile([*middle, score], (17, 1)), score, Region(*middle.tolist(), 40, 40)))
+            people.append(PersonPose(np.tile([*middle, score], (17, 1)), score, Region(*middle.tolist(), 40, 40)))
         return people
 
 

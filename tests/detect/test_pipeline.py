@@ -40,10 +40,10 @@ def remuxed(source, path, rotation=0, **options):
                 new.mux(packet)
 
 
-@pytest.mark.parametrize("crops", [1, 32])
+@pytest.mark.parametrize("batch_size", [1, 32])
 @pytest.mark.parametrize("layout", ["mmpose", "openpose"])
-def test_people_are_found_seldom_and_followed_both_ways(run, model, crops, layout):
-    model.crops = crops
+def test_people_are_found_seldom_and_followed_both_ways(run, model, batch_size, layout):
+    model.batch_size = batch_size
     write_video(VIDEO, squares(80, range(20, 50)), 30)
     (camera,) = run("detect", "s", "--format", layout, "--json")["cameras"]
     assert (camera["status"], camera["frames"], model.finds) == ("detected", 80, 7)

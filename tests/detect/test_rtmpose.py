@@ -17,7 +17,7 @@ import mocap
 from mocap.detect import weights
 from mocap.detect.mmpose import MMPoseModel, import_apis
 from mocap.detect.model import Region
-from mocap.detect.rtmpose import BoxFinder, RTMPose
+from mocap.detect.rtmpose import BoxDetector, RTMPose
 from mocap.formats.poses2d import read_poses2d
 from mocap.formats.video import write_video
 
@@ -127,7 +127,7 @@ def test_the_finder_sees_what_mmdet_would_give_it(tmp_path, size_px):
     image = cv2.resize(IMAGE, size_px)
     theirs = Pad(size=(320, 320), pad_val={"img": (114, 114, 114)})(Resize((320, 320), keep_ratio=True)({"img": image}))
     fixed_finder(tmp_path / "yolox.onnx")
-    padded, factors = BoxFinder(tmp_path, 1).prepared(image)
+    padded, factors = BoxDetector(tmp_path, 1).prepared(image)
     np.testing.assert_array_equal(padded, theirs["img"])
     np.testing.assert_allclose(factors, theirs["scale_factor"])
 
@@ -135,7 +135,7 @@ def test_the_finder_sees_what_mmdet_would_give_it(tmp_path, size_px):
 def test_a_config_runs_through_mmpose(run, exported):
     model, folder = exported
     source = config("rtmpose-t_8xb1024-700e_body8-halpe26-256x192")
-    pose = MMPoseModel(source, folder / "random.pth", lambda: BoxFinder(folder, 1))
+    pose = MMPoseModel(source, folder / "random.pth", lambda: BoxDetector(folder, 1))
     model.test_cfg["flip_test"] = True
     theirs = np.concatenate(
         [each.pred_instances.keypoints for each in import_apis().inference_topdown(model, IMAGE, BOXES)]
