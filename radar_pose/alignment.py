@@ -11,12 +11,13 @@ from radar_pose.formats.radar_toml import load_placement, save_placement, save_r
 from radar_pose.placement_record import record_placement
 from radar_pose.scenes import RadarScene
 
-_FRAMES = 2400  # Of each capture, at most about.
+_FRAMES = 2400  # About the most that are used of each capture, to bound the time; chosen.
 
 
 def align_scenes(scenes: list[RadarScene], progress: Progress = unreported) -> Alignment:
     """One placement for all the scenes, and each one's clock offsets."""
-    walks, total = list[Walk](), sum(len(scene.recording.captures) for scene in scenes)
+    walks = list[Walk]()
+    total = sum(len(scene.recording.captures) for scene in scenes)
     for scene in scenes:
         for unit, capture in scene.recording.captures.items():
             progress(len(walks), total + 1)

@@ -1,4 +1,4 @@
-"""A body as radar sees it: capsules round the bones between the thesis's keypoints."""
+"""The body model that alignment and simulation share: capsules round the bones between the thesis's keypoints."""
 
 from dataclasses import dataclass
 
@@ -16,9 +16,8 @@ def _capsules() -> list[tuple[dict[str, float], dict[str, float], float, float]]
         ({"neck": 0.4, "head": 0.6}, {"neck": -0.4, "head": 1.4}, 0.08, 0.15),
     ]
     for side in ("left", "right"):
-        shoulder, elbow, wrist, hip, knee, ankle = (
-            f"{side}_{joint}" for joint in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-        )
+        shoulder, elbow, wrist = f"{side}_shoulder", f"{side}_elbow", f"{side}_wrist"
+        hip, knee, ankle = f"{side}_hip", f"{side}_knee", f"{side}_ankle"
         capsules += [
             ({shoulder: 0.7, "neck": 0.3}, {hip: 1.0}, 0.06, 0.5),
             ({shoulder: 1.0}, {elbow: 1.0}, 0.045, 0.28),
@@ -30,30 +29,29 @@ def _capsules() -> list[tuple[dict[str, float], dict[str, float], float, float]]
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
-    """Spots along the capsules' axes. `places` and `axes` are (spot, keypoint) weights; the others are (spot,)."""
+class CapsuleBody:
+    """Point scatterers along the capsules' axes. Weights are (scatterer, keypoint), the others (scatterer,)."""
 
-    places: np.ndarray
-    axes: np.ndarray
+    position_weights: np.ndarray
+    axis_weights: np.ndarray
     radius_m: np.ndarray
     area_m2: np.ndarray
     capsule: np.ndarray
 
     @classmethod
-    def sampled(cls, step_m: float, rng: np.random.Generator | None = None) -> "Body":
-        """Evenly, or anywhere within each step."""
-        spots = []
+    def sampled(cls, step_m: float, rng: np.random.Generator | None = None) -> "CapsuleBody":
+        """A scatterer in the middle of each step, or with `rng` anywhere within it."""
+        scatterers = []
         for index, (*ends, radius_m, length_m) in enumerate(_capsules()):
             first, last = (np.array([end.get(joint, 0.0) for joint in SKELETON.joints]) for end in ends)
             count = round(length_m / step_m)
+            area_m2 = 2 * radius_m * length_m / count
             for share in (np.arange(count) + (rng.random(count) if rng else 0.5)) / count:
-                spots.append(
-                    (first + share * (last - first), last - first, radius_m, 2 * radius_m * length_m / count, index)
-                )
-        return cls(*map(np.array, zip(*spots, strict=True)))
+                scatterers.append((first + share * (last - first), last - first, radius_m, area_m2, index))
+        return cls(*map(np.array, zip(*scatterers, strict=True)))
 
 
-def mixed(weights: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
-    """(..., spot, 3) from (..., keypoint, 3). A spot is NaN only if a keypoint that it needs is."""
+def blend(weights: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
+    """Weighted sums (..., scatterer, 3) of (..., keypoint, 3), NaN only where a keypoint with weight is."""
     needs = (weights != 0).astype(np.float32) @ np.isnan(keypoints[..., :1]).astype(np.float32)
     return np.where(needs > 0, np.nan, weights @ np.nan_to_num(keypoints))

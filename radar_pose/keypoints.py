@@ -1,53 +1,32 @@
-"""The thesis's 14 keypoints, from any human skeleton."""
+"""The 14 keypoints of the Xpective thesis, from any human skeleton."""
 
-from dataclasses import replace
-
-import numpy as np
+from itertools import pairwise
 
 from mocap import InputError, Poses, Skeleton
+from mocap.learn.labels import map_joints
 
 _SIDES = ("right", "left")
+_ARM = ("shoulder", "elbow", "wrist")
+_LEG = ("hip", "knee", "ankle")
+_LIMBS = [[f"{side}_{joint}" for joint in limb] for limb in (_ARM, _LEG) for side in _SIDES]
 SKELETON = Skeleton(
     "xpective14",
-    (
-        "head",
-        "neck",
-        *(f"{side}_{joint}" for side in _SIDES for joint in ("shoulder", "elbow", "wrist")),
-        *(f"{side}_{joint}" for side in _SIDES for joint in ("hip", "knee", "ankle")),
-    ),
+    ("head", "neck", *(joint for limb in _LIMBS for joint in limb)),
     (
         ("neck", "head"),
         ("right_hip", "left_hip"),
         *(("neck", f"{side}_{joint}") for side in _SIDES for joint in ("shoulder", "hip")),
-        *(
-            (f"{side}_{a}", f"{side}_{b}")
-            for side in _SIDES
-            for a, b in (("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle"))
-        ),
+        *((f"{side}_{a}", f"{side}_{b}") for side in _SIDES for a, b in (*pairwise(_ARM), *pairwise(_LEG))),
     ),
 )
-
-# What is averaged, in order of preference. Skeletons disagree on their own necks, so the shoulders come first.
-_MEANS = {
-    "head": (("nose", "left_eye", "right_eye", "left_ear", "right_ear"), ("head",), ("head_top", "upper_neck")),
-    "neck": (("left_shoulder", "right_shoulder"),),
-}
+_HEADS = (("nose", "left_eye", "right_eye", "left_ear", "right_ear"), ("head",), ("head_top", "upper_neck"))
 
 
 def thesis_keypoints(poses: Poses) -> Poses:
-    """The head is the mean of those of nose, eyes and ears that are there; the neck lies between the shoulders."""
-    known, shape = poses.skeleton.joints, (len(poses), len(SKELETON))
+    """The head is the mean of the face's joints. Skeletons disagree on the neck, so it is the shoulders' midpoint."""
+    known = poses.skeleton.joints
     if absent := [joint for joint in SKELETON.joints[2:] if joint not in known]:
         raise InputError(f"skeleton {poses.skeleton.name} has no {absent[0]}. Give poses of a human skeleton.")
-    points_m, sigma_m = np.full((*shape, 3), np.nan), np.full(shape, np.nan)
-    views, inferred = np.zeros(shape, np.uint8), np.zeros(shape, bool)
-    for index, joint in enumerate(SKELETON.joints):
-        choices = ([name for name in names if name in known] for names in _MEANS.get(joint, [[joint]]))
-        if not len(sources := poses.skeleton.index(next(filter(None, choices), []))):
-            continue
-        count = poses.present[:, sources].sum(1)
-        count = np.where(count >= (2 if joint == "neck" else 1), count, np.nan)
-        points_m[:, index] = np.nansum(poses.points_m[:, sources], 1) / count[:, None]
-        sigma_m[:, index] = np.fmax.reduce(poses.sigma_m[:, sources], 1) + 0 * count
-        views[:, index], inferred[:, index] = poses.views[:, sources].max(1), poses.inferred[:, sources].any(1)
-    return replace(poses, skeleton=SKELETON, points_m=points_m, sigma_m=sigma_m, views=views, inferred=inferred)
+    heads = [own for names in _HEADS if (own := [name for name in names if name in known])]
+    sources = {joint: [[joint]] for joint in known} | {"head": heads[:1], "neck": [["left_shoulder", "right_shoulder"]]}
+    return map_joints(poses, SKELETON, sources, partial=["head"])

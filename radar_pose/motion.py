@@ -19,7 +19,7 @@ class Moments:
 
 
 class Motion:
-    """Interpolates each person with cubic curves, whose slopes are the velocities."""
+    """Cubic Hermite interpolation of each person, with central differences for slopes. Gaps are not bridged."""
 
     def __init__(self, poses: Poses) -> None:
         self.poses, self._firsts = poses, run_starts(poses.frame)
@@ -28,14 +28,14 @@ class Motion:
             raise InputError("its poses need rising times, in two frames or more. Give poses with a time_s column.")
         self._counts = np.diff(self._firsts, append=len(poses))
         self.most_people = int(self._counts.max())
-        period_s, order = np.median(np.diff(self.times_s)), np.lexsort((poses.frame, poses.person))
+        period_s = np.median(np.diff(self.times_s))
+        order = np.lexsort((poses.frame, poses.person))
         joined = (np.diff(poses.person[order]) == 0) & (np.diff(poses.time_s[order]) < HOLE_PERIODS * period_s)
         before, self._after = np.arange(len(poses)), np.arange(len(poses))
         before[order[1:][joined]], self._after[order[:-1][joined]] = order[:-1][joined], order[1:][joined]
         span_s = np.maximum(poses.time_s[self._after] - poses.time_s[before], 1e-9)
-        self._velocity_m_s = np.nan_to_num(
-            (poses.points_m[self._after] - poses.points_m[before]) / span_s[:, None, None]
-        )
+        moved_m = poses.points_m[self._after] - poses.points_m[before]
+        self._velocity_m_s = np.nan_to_num(moved_m / span_s[:, None, None])
 
     def at(self, times_s: np.ndarray) -> Moments:
         poses, slots = self.poses, np.arange(self.most_people)

@@ -1,4 +1,4 @@
-"""Where a radar stands in the cameras' world, and how its clock differs from theirs."""
+"""A radar's extrinsics in the cameras' world, and its clock's offset from theirs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -64,9 +64,9 @@ def offsets_for(placement: Placement, scene: str, recording: Recording) -> Mappi
     if units <= placement.offsets_s.get(scene, {}).keys():
         return placement.offsets_s[scene]
     recorded = (scene_of(recording.path) / JOURNAL_NAME).is_file()
-    offsets_s = [
-        each for each in placement.offsets_s.values() if not recorded or max(map(abs, each.values()), default=0) < 1
-    ]
+    offsets_s = list(placement.offsets_s.values())
+    if recorded:
+        offsets_s = [each for each in offsets_s if max(map(abs, each.values()), default=0) < 1]
     known = [sorted(each[unit] for each in offsets_s if unit in each) for unit in units]
     if not all(each.timestamps for each in recording.captures.values()):
         return None

@@ -1,4 +1,4 @@
-"""Streams of blocks, worked on by all cores."""
+"""A parallel `map` over a stream, in bounded memory."""
 
 import functools
 from collections import deque
@@ -13,7 +13,7 @@ from mocap.kit import cores
 Given = TypeVar("Given")
 Made = TypeVar("Made")
 
-_MOST_THREADS = 8  # Beyond this, the one thread that reads and writes cannot keep up.
+_MOST_THREADS = 8  # Beyond this, the one thread that reads and writes cannot keep up; chosen.
 _libraries = functools.cache(ThreadpoolController)
 
 

@@ -1,6 +1,6 @@
 """mocap depth train, eval and predict"""
 
-from functools import partial
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,10 +12,12 @@ from mocap.cli.terminal import number, print_json, print_table, progress
 from mocap.depth.recipes import Crop, Preset
 from mocap.errors import InputError
 from mocap.extras import need
+from mocap.progress import Progress
 
 if TYPE_CHECKING:
     from mocap.depth.formats.images import Hints
     from mocap.depth.run import Run
+    from mocap.learn.runs import Validation
 
 app = typer.Typer(help="3D poses from one depth camera.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -30,10 +32,14 @@ FocalOption = Annotated[float | None, typer.Option(min=10, max=1e5, help="In pix
 def _hints(unit: str | None, intrinsics: Path | None, camera: str | None, focal_px: float | None) -> "Hints":
     from mocap.depth.formats.images import Hints
 
-    unit_m = parse_length("1" * unit.strip().isalpha() + unit) if unit else None
+    unit_m = parse_length(f"1{unit}" if unit.strip().isalpha() else unit) if unit else None
     if unit_m == 0:
         raise InputError("--depth-unit must be above 0.")
     return Hints(unit_m, intrinsics, camera, focal_px)
+
+
+def _report(stage: str, validation: "Validation") -> None:
+    shared.report(validation, "points of AP" if stage == "person" else "mm")
 
 
 def _load(folder: Path, device: str) -> "Run":
@@ -73,20 +79,20 @@ def train(
     from mocap.depth.training.train import Training, recipe_for
     from mocap.learn.hardware import Hardware
 
-    recipe = recipe_for(preset, crop, pretrained, backbone).lasting(steps, minutes, seed)
-    hardware, held_out = Hardware.chosen(device, devices), (shared.listed(test), shared.listed(validate))
+    recipe = recipe_for(preset, crop, pretrained, backbone).with_length(steps, minutes, seed)
+    hardware = Hardware.chosen(device, devices)
+    held_out = (shared.listed(test), shared.listed(validate))
     training = Training.planned(source, hints, recipe, pretrained, repair, *held_out, output)
-    names = training.unfinished
-    shared.say(f"Frames: {shared.frame_counts(training.takes)}" if names else f"{training.folder} is already trained.")
-    if names:
-        with progress("Reading the frames") as show:
-            cast = training.cast(show)
-    for name in names:
+    frames = f"Frames: {shared.frame_counts(training.takes)}"
+    shared.say(frames if training.unfinished else f"{training.folder} is already trained.")
+
+    def phase(name: str) -> AbstractContextManager[Progress]:
+        if name == "reading":
+            return progress("Reading the frames")
         shared.announce(f"the {name} stage", training.folder / name, getattr(recipe, name).plan, hardware)
-        report = partial(shared.report, unit="points of AP" if name == "person" else "mm")
-        with progress("Training") as show:
-            training.train_stage(name, cast, hardware, report, show)
-    figures = _load(training.folder, device).figures()
+        return progress("Training")
+
+    figures = training.run(hardware, phase, _report).figures()
     if as_json:
         print_json(figures)
         return
@@ -103,7 +109,7 @@ def evaluate(
     folder: RunArgument,
     source: Annotated[Path | None, typer.Argument(help="Another set. Default: the run's own.")] = None,
     test: shared.OnlyOption = None,
-    clutter: Annotated[bool, typer.Option("--clutter", help="Put the people together in made-up rooms.")] = False,
+    clutter: Annotated[bool, typer.Option("--clutter", help="Composite the people into synthetic rooms.")] = False,
     output: shared.PictureOption = None,
     device: shared.DeviceOption = "auto",
     depth_unit: DepthUnitOption = None,
@@ -113,7 +119,9 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Print the depth paper's figures on the held-out frames, beside the mean pose's, and draw them."""
-    run, picture, said = _load(folder, device), output or folder / "eval.png", (depth_unit, intrinsics, camera, focal)
+    run = _load(folder, device)
+    picture = output or folder / "eval.png"
+    said = (depth_unit, intrinsics, camera, focal)
     from mocap.depth.training.evaluate import evaluate
     from mocap.depth.training.pictures import draw_evaluation
     from mocap.formats.files import check_picture_suffix
@@ -122,8 +130,9 @@ def evaluate(
     check_picture_suffix(picture)
     with progress("Evaluating") as show:
         found = evaluate(run, source, shared.listed(test), clutter, _hints(*said) if any(said) else None, show)
-    figures, names = run.figures() | found.figures(), ", ".join(found.names[:6]) + ", ..." * (len(found.names) > 6)
-    title = f"{figures['preset']} on {found.frames:,} frames of {names}{', in simulated rooms' * clutter}"
+    figures = run.figures() | found.figures()
+    rooms = ", in simulated rooms" if clutter else ""
+    title = f"{figures['preset']} on {found.frames:,} frames of {shared.first_few(found.names)}{rooms}"
     with recording_result(picture):
         draw_evaluation(found, title, picture)
     if as_json:
@@ -139,12 +148,11 @@ def _print_figures(figures: dict[str, Any]) -> None:
         return number(100 * share, ".1f")
 
     def row(name: str, own: dict[str, float]) -> list[str]:
-        near = (
-            cell
-            for cm in ("5cm", "10cm")
-            for cell in (percent(own[f"precision_{cm}"]), percent(own[f"within_{cm}"]), own[f"distance_{cm}_mm"])
-        )
-        return [name, *(each if isinstance(each, str) else number(each, ".1f") for each in (own["mpjpe_mm"], *near))]
+        cells = [name, number(own["mpjpe_mm"], ".1f")]
+        for cm in ("5cm", "10cm"):
+            cells += [percent(own[f"precision_{cm}"]), percent(own[f"within_{cm}"])]
+            cells.append(number(own[f"distance_{cm}_mm"], ".1f"))
+        return cells
 
     boxes = {"AP": "ap", "AR": "ar", "P 0.5": "precision_50", "R 0.5": "recall_50"}
     boxes |= {"P 0.75": "precision_75", "R 0.75": "recall_75"}
@@ -177,32 +185,17 @@ def predict(
     """Write everybody's poses, for `mocap view`, `mocap export` and radar labels."""
     hints = _hints(depth_unit, intrinsics, camera, focal)
     run = _load(folder, device)
-    from mocap.depth.prediction import default_output, one_recording, predict_footage
-    from mocap.formats.files import check_picture_suffix, refuse_overwrite
-    from mocap.formats.poses3d import require_replaceable, save_poses
-    from mocap.formats.provenance import Provenance, recording_result
+    from mocap.depth.prediction import write_prediction
 
-    footage = one_recording(source, hints)
-    output = output or default_output(footage[0])
-    refuse_overwrite(output, footage[0].files)
-    require_replaceable(output)
-    if picture:
-        check_picture_suffix(picture)
-        refuse_overwrite(picture, [footage[0].path])
     with progress("Predicting") as show:
-        poses = predict_footage(run, footage, show)
-    with recording_result(output, Provenance.of(output, [footage[0].path])):
-        save_poses(poses, output)
-    if picture:
-        from mocap.depth.pictures import draw_poses
-
-        with recording_result(picture):
-            draw_poses(footage, poses, picture)
-    frames, found, world = poses.provenance["depth_frames"], len(set(poses.frame)), poses.provenance["world"]
+        poses, output = write_prediction(run, source, hints, output, picture, show)
+    frames = poses.provenance["depth_frames"]
+    found = len(set(poses.frame))
+    world = poses.provenance["world"]
     if as_json:
         counts = {"frames": frames, "frames_with_people": found, "people": len(poses.people), "poses": len(poses)}
         print_json({**counts, **poses.provenance, "output": output})
         return
     place = "the cameras' world" if world == "cameras" else "the camera's frame, with y ahead and z up"
     print(f"People: {len(poses.people)}, in {found:,} of {frames:,} frames, in {place}")
-    print(f"Wrote {output}{f' and {picture}' * bool(picture)}\nNext: mocap view {output}")
+    print(f"Wrote {output}{f' and {picture}' if picture else ''}\nNext: mocap view {output}")

@@ -1,4 +1,7 @@
-"""3D poses from one depth camera, by a person detector and a joint detector. It needs the extra `train`."""
+"""3D poses from one depth camera, by a person detector and a joint detector. It needs the extra `train`.
+
+After Rodrigues et al., "Top-Down Human Pose Estimation with Depth Images and Domain Adaptation": the depth paper.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,11 +1,10 @@
 """ITOP's 15 joints under our names, the size of each one's box, and labels from other skeletons."""
 
-from functools import reduce
-
 import numpy as np
 
 from mocap.anatomy import LIMBS
 from mocap.errors import InputError
+from mocap.learn.labels import map_joints
 from mocap.poses import Poses
 from mocap.skeleton import Skeleton
 
@@ -28,6 +27,7 @@ SKELETON = Skeleton(
         *LIMBS,
     ),
 )
+# The side of each joint's box, from the depth paper's table.
 BOX_PX = (35, 35, 25, 25, 25, 25, 30, 30, 15, 30, 30, 25, 25, 25, 25)
 TORSO = SKELETON.joints.index("torso")
 HIPS, KNEES, FEET = (SKELETON.index(_pairs(joint)) for joint in ("hip", "knee", "ankle"))
@@ -43,10 +43,9 @@ _STAND_INS = {
 
 def our_joints_m(poses: Poses) -> np.ndarray:
     """(row, 15, 3)."""
-    known, columns = set(poses.skeleton.joints), []
+    known, sources = set(poses.skeleton.joints), {}
     for joint in SKELETON.joints:
-        if not (choices := [each for each in ([joint], *_STAND_INS.get(joint, ())) if known >= set(each)]):
+        sources[joint] = [each for each in ([joint], *_STAND_INS.get(joint, ())) if known >= set(each)]
+        if not sources[joint]:
             raise InputError(f"skeleton {poses.skeleton.name} has no {joint}. Give poses of a whole human body.")
-        means_m = (poses.points_m[:, poses.skeleton.index(each)].mean(1) for each in choices)
-        columns.append(reduce(lambda first, second: np.where(np.isnan(first), second, first), means_m))
-    return np.stack(columns, 1)
+    return map_joints(poses, SKELETON, sources).points_m

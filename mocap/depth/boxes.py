@@ -8,8 +8,8 @@ def area(boxes: Any) -> Any:
     return sides[..., 0] * sides[..., 1]
 
 
-def overlap(first: Any, second: Any) -> Any:
+def iou(first: Any, second: Any) -> Any:
     """Intersection over union, broadcast."""
     sides = (first[..., 2:].clip(max=second[..., 2:]) - first[..., :2].clip(min=second[..., :2])).clip(min=0)
-    shared = sides[..., 0] * sides[..., 1]
-    return shared / (area(first) + area(second) - shared).clip(min=1e-9)
+    intersection = sides[..., 0] * sides[..., 1]
+    return intersection / (area(first) + area(second) - intersection).clip(min=1e-9)

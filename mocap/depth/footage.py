@@ -13,10 +13,10 @@ from mocap.errors import InputError, located
 from mocap.lens import Lens
 from mocap.timeline import Clock
 
-PERIOD_S = 1 / 30
-FURTHEST_MM = 0x7FFF
+PERIOD_S = 1 / 30  # Assumed without timestamps: a Kinect's.
+FURTHEST_MM = 0x7FFF  # Depths take 15 bits, which leaves one to mark people in training.
 STATE_THE_UNIT = "Give what one count stands for, as --depth-unit 1mm or 0.25mm"
-_USUAL_M = (0.5, 10.0)
+_USUAL_M = (0.5, 10.0)  # The depths at which a camera can see a person; chosen.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,22 +61,18 @@ class DepthFootage:
     @property
     def files(self) -> tuple[Path, ...]:
         """What no result may replace."""
-        return (*[self.path] * self.path.is_file(), *self.label_files)
-
-    @property
-    def _resampler(self) -> Resampler:
-        return _resampler_for(self.lens)
+        return (self.path, *self.label_files) if self.path.is_file() else self.label_files
 
     @property
     def pinhole(self) -> Pinhole:
-        return self._resampler.pinhole
+        return _resampler_for(self.lens).pinhole
 
     def frames_mm(self, indices: np.ndarray) -> Iterator[np.ndarray]:
         """As the pinhole sees them. The first that shows anything must have depths that a room can have."""
         checked = False
         for stored in self.read(indices):
             with located(self.path):
-                depth_mm = in_pinhole_mm(stored, self._resampler, self.unit_m)
+                depth_mm = in_pinhole_mm(stored, _resampler_for(self.lens), self.unit_m)
                 checked = checked or check_unit(stored, self.unit_m)
             yield depth_mm
 

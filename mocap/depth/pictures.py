@@ -11,7 +11,7 @@ from mocap.arrays import spread
 from mocap.depth.body import SKELETON
 from mocap.depth.footage import DepthFootage
 from mocap.depth.pinhole import Pinhole
-from mocap.formats.files import replacing
+from mocap.learn.figures import save_figure
 from mocap.palette import colours_of
 from mocap.poses import Poses
 
@@ -21,11 +21,10 @@ def draw_frame(axes: Axes, depth_mm: np.ndarray, pinhole: Pinhole, points_m: np.
     axes.imshow(np.ma.masked_equal(depth_mm, 0), cmap="bone_r", interpolation="nearest")
     axes.set(facecolor="black", xticks=[], yticks=[], autoscale_on=False)
     right = np.char.startswith(SKELETON.joints, "right")
-    for spots, colour in zip(pinhole.spots(points_m), colours_of(people + 1) / 255, strict=True):
-        axes.plot(*spots[SKELETON.bone_pairs, :2].T, color=colour, linewidth=1.5)
-        axes.scatter(
-            spots[:, 0], spots[:, 1], s=14, c=np.where(right[:, None], 1, colour), edgecolors=[colour], zorder=3
-        )
+    for uvd, colour in zip(pinhole.project(points_m), colours_of(people + 1) / 255, strict=True):
+        axes.plot(*uvd[SKELETON.bone_pairs, :2].T, color=colour, linewidth=1.5)
+        fills = np.where(right[:, None], 1, colour)
+        axes.scatter(uvd[:, 0], uvd[:, 1], s=14, c=fills, edgecolors=[colour], zorder=3)
 
 
 def draw_poses(footage: Sequence[DepthFootage], poses: Poses, path: Path) -> None:
@@ -35,9 +34,9 @@ def draw_poses(footage: Sequence[DepthFootage], poses: Poses, path: Path) -> Non
     columns, rows = min(len(shown), 3), -(-len(shown) // 3)
     figure = Figure((5 * columns, 4 * rows), layout="constrained")
     for place, (each, index) in enumerate(shown):
-        own, axes = poses[poses.in_frame(each.frame[index])], figure.add_subplot(rows, columns, place + 1)
+        own = poses[poses.in_frame(each.frame[index])]
+        axes = figure.add_subplot(rows, columns, place + 1)
         depth_mm = next(each.frames_mm(np.array([index])))
         draw_frame(axes, depth_mm, each.pinhole, each.placed.from_world(own.points_m), own.person)
         axes.set_title(f"frame {each.frame[index]}")
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=90)
+    save_figure(figure, path, dpi=90)

@@ -1,6 +1,6 @@
-"""The camera that the networks see: a pinhole with ITOP's focal length, to which every other camera is resampled.
+"""The virtual camera that the networks see: a pinhole with ITOP's focal length, to which all others are resampled.
 
-A size in pixels so means the same on all cameras. A `spot` is (u_px, v_px, depth_m) in such an image.
+A size in pixels so means the same on all cameras. `uvd` is (u_px, v_px, depth_m) in such an image.
 """
 
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ import numpy as np
 
 from mocap.lens import Lens
 
-FOCAL_PX = 1 / 0.0035
-_WIDEST = 1.75  # The tangent of 60 degrees off the axis.
+FOCAL_PX = 1 / 0.0035  # ITOP's.
+_WIDEST = 1.75  # The field of view is cut at this tangent, 60 degrees off the axis; chosen.
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,13 @@ class Pinhole:
     size_px: tuple[int, int] = (320, 240)
     centre_px: tuple[float, float] = (160.0, 120.0)
 
-    def spots(self, points_m: np.ndarray) -> np.ndarray:
+    def project(self, points_m: np.ndarray) -> np.ndarray:
         """(..., 3), from points in the camera's frame. NaN behind it."""
         depth_m = np.where(points_m[..., 2:] > 0, points_m[..., 2:], np.nan)
         return np.concatenate([FOCAL_PX * points_m[..., :2] / depth_m + self.centre_px, depth_m], -1)
 
-    def points_m(self, spots: np.ndarray) -> np.ndarray:
-        return np.concatenate([(spots[..., :2] - self.centre_px) * spots[..., 2:] / FOCAL_PX, spots[..., 2:]], -1)
+    def unproject(self, uvd: np.ndarray) -> np.ndarray:
+        return np.concatenate([(uvd[..., :2] - self.centre_px) * uvd[..., 2:] / FOCAL_PX, uvd[..., 2:]], -1)
 
     @property
     def box_px(self) -> np.ndarray:
@@ -36,8 +36,8 @@ class Pinhole:
     def clipped(self, boxes_px: np.ndarray) -> np.ndarray:
         return boxes_px.clip(np.tile(self.box_px[:2], 2), np.tile(self.box_px[2:], 2))
 
-    def shows(self, spots: np.ndarray) -> np.ndarray:
-        return np.asarray(((spots[..., :2] > self.box_px[:2]) & (spots[..., :2] < self.box_px[2:])).all(-1))
+    def shows(self, uvd: np.ndarray) -> np.ndarray:
+        return np.asarray(((uvd[..., :2] > self.box_px[:2]) & (uvd[..., :2] < self.box_px[2:])).all(-1))
 
     @property
     def lens(self) -> Lens:
@@ -62,7 +62,7 @@ class Resampler:
     @cached_property
     def _sources_px(self) -> np.ndarray:
         u, v = np.meshgrid(*map(np.arange, self.pinhole.size_px))
-        pixels = self.lens.project(self.pinhole.points_m(np.stack([u, v, np.ones(u.shape)], -1)))
+        pixels = self.lens.project(self.pinhole.unproject(np.stack([u, v, np.ones(u.shape)], -1)))
         return np.nan_to_num(pixels, nan=-1).round().clip(-1, 32767).astype(np.int16)
 
     def __call__(self, depth: np.ndarray) -> np.ndarray:

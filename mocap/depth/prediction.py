@@ -17,34 +17,64 @@ from mocap.depth.formats.find import find_footage
 from mocap.depth.formats.images import Hints, cameras_beside, scene_of
 from mocap.depth.run import Run
 from mocap.errors import InputError
+from mocap.formats.files import check_picture_suffix, refuse_overwrite
+from mocap.formats.poses3d import require_replaceable, save_poses
+from mocap.formats.provenance import Provenance, recording_result
 from mocap.poses import Poses
 from mocap.progress import Progress, unreported
 
-_CHUNK = 64
-_SAME_PERSON_M, _REMEMBERED_S = 0.7, 2.0
-_SIZES = (0.5, 1.4)  # Of a human, over the reference body's.
+_CHUNK = 64  # Frames in memory at once.
+_SAME_PERSON_M = 0.7  # The gate on the mean joint distance to a person's last pose; chosen.
+_REMEMBERED_S = 2.0  # A track ends after so long unseen; chosen.
+_SIZES = (0.5, 1.4)  # Plausible sizes of a human, relative to the reference body; chosen.
 
 
 def predict(run: Run, path: Path | str, hints: Hints | None = None, progress: Progress = unreported) -> Poses:
     """Of one camera's recording. They are in the world if it is calibrated, else from it: x right, y ahead, z up."""
-    return predict_footage(run, one_recording(Path(path), hints or Hints()), progress)
+    return _predict_footage(run, _one_recording(Path(path), hints or Hints()), progress)
 
 
-def one_recording(path: Path, hints: Hints) -> list[DepthFootage]:
+def write_prediction(
+    run: Run, source: Path, hints: Hints, output: Path | None, picture: Path | None, progress: Progress
+) -> tuple[Poses, Path]:
+    """As `mocap depth predict`. Returns the poses and their file."""
+    footage = _one_recording(source, hints)
+    output = output or _default_output(footage[0])
+    refuse_overwrite(output, footage[0].files)
+    require_replaceable(output)
+    if picture:
+        check_picture_suffix(picture)
+        refuse_overwrite(picture, [footage[0].path])
+    poses = _predict_footage(run, footage, progress)
+    with recording_result(output, Provenance.of(output, [footage[0].path])):
+        save_poses(poses, output)
+    if picture:
+        from mocap.depth.pictures import draw_poses  # Matplotlib takes half a second to import.
+
+        with recording_result(picture):
+            draw_poses(footage, poses, picture)
+    return poses, output
+
+
+def _one_recording(path: Path, hints: Hints) -> list[DepthFootage]:
     footage = find_footage(path, hints)
     if len(places := list(dict.fromkeys(each.path for each in footage))) > 1:
         raise InputError(f"{path}: holds {len(places)} recordings. Give one, such as {places[0]}.")
     return footage
 
 
-def default_output(footage: DepthFootage) -> Path:
+def _default_output(footage: DepthFootage) -> Path:
     if (path := footage.path).is_file():
         return path.with_suffix(".poses.h5")
-    return scene_of(path) / f"depth_poses{f'_{path.absolute().name}' * (len(cameras_beside(path)) > 1)}.h5"
+    camera = f"_{path.absolute().name}" if len(cameras_beside(path)) > 1 else ""
+    return scene_of(path) / f"depth_poses{camera}.h5"
 
 
-def predict_footage(run: Run, footage: list[DepthFootage], progress: Progress = unreported) -> Poses:
-    identities, total, done, parts = _Identities(), sum(map(len, footage)), 0, []
+def _predict_footage(run: Run, footage: list[DepthFootage], progress: Progress = unreported) -> Poses:
+    identities = _Identities()
+    total = sum(map(len, footage))
+    done = 0
+    parts = []
     for each in footage:
         for frames, poses in _in_chunks(run, each, identities):
             parts.append(poses)
@@ -65,7 +95,7 @@ def predict_footage(run: Run, footage: list[DepthFootage], progress: Progress = 
 
 
 class _Identities:
-    """A person keeps their number while they stay near where they were last seen."""
+    """Tracking by nearest pose, with the Hungarian assignment. People who cross closely may swap."""
 
     def __init__(self) -> None:
         self._last: dict[int, tuple[float, np.ndarray]] = {}
@@ -73,7 +103,8 @@ class _Identities:
 
     def of(self, points_m: np.ndarray, time_s: float) -> list[int]:
         self._last = {key: each for key, each in self._last.items() if time_s - each[0] <= _REMEMBERED_S}
-        known, last_m = list(self._last), np.reshape([each for _, each in self._last.values()], (-1, len(SKELETON), 3))
+        known = list(self._last)
+        last_m = np.reshape([each for _, each in self._last.values()], (-1, len(SKELETON), 3))
         apart_m = finite_mean(np.linalg.norm(points_m[:, None] - last_m, axis=-1))
         paired, people = dict(pair_within(apart_m, _SAME_PERSON_M)), []
         for row, own_m in enumerate(points_m):

@@ -17,12 +17,13 @@ from mocap.learn import runs
 from mocap.learn.hardware import Hardware
 from mocap.learn.weights import load_weights
 
-KIND, STAGE_KIND = "mocap.depth.run", "mocap.depth.stage"
+KIND = "mocap.depth.run"
+STAGE_KIND = "mocap.depth.stage"
 CLASSES = {"person": 1, "joints": len(SKELETON)}
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     """The set, and how it was read. Paths are from the run's folder."""
 
     path: str
@@ -40,7 +41,7 @@ class Settings:
     recipe: Recipe
     pretrained: str | None
     repair: bool
-    source: Source
+    source: DataSource
     test: tuple[str, ...]
     validate: tuple[str, ...]
     seen: tuple[str, ...]  # The `marks` of the takes that it learnt from or was chosen on.
@@ -51,13 +52,13 @@ class Run:
     """The networks have their best weights. The arrays are by joint, from the validation frames.
 
     sigma_m: its RMS error.
-    mean_pose_m: its mean place, from the middle of the silhouette.
+    mean_pose_m: its mean position, from the silhouette's centroid.
     behind_m: its usual depth behind the surface.
     """
 
     folder: Path
     settings: Settings
-    records: dict[str, runs.Record]
+    records: dict[str, runs.RunRecord]
     person: Yolo
     joints: Yolo
     parameters: dict[str, int]
@@ -91,9 +92,9 @@ def load_run(folder: Path | str, device: str = "auto") -> Run:
         if not (folder / name / runs.WEIGHTS).is_file():
             raise InputError(f"{folder / name}: has no weights yet. Run its `mocap depth train` command again.")
         records[name] = runs.read_record(folder / name, STAGE_KIND)
-        learner = build_network(getattr(settings.recipe, name).shape, classes)
-        notes = load_weights(learner, folder / name / runs.WEIGHTS)
-        counts[name] = sum(each.numel() for each in learner.parameters())
-        networks.append(for_inference(learner.yolo, kind))
+        network = build_network(getattr(settings.recipe, name).shape, classes)
+        notes = load_weights(network, folder / name / runs.WEIGHTS)
+        counts[name] = sum(each.numel() for each in network.parameters())
+        networks.append(for_inference(network.yolo, kind))
     arrays = {name: np.array(notes[name], float) for name in ("sigma_m", "mean_pose_m", "behind_m")}
     return Run(folder, settings, records, networks[0], networks[1], counts, **arrays)

@@ -1,4 +1,4 @@
-"""What each stage is shown: a window of the frame, and depths as small numbers."""
+"""Each stage's input: a crop of the frame, with its depths normalised."""
 
 import math
 
@@ -8,11 +8,13 @@ import numpy as np
 from mocap.depth.pinhole import Pinhole
 from mocap.depth.recipes import Crop
 
-_PADDING_PX = 20
-_USUAL_WIDTH_PX = 320
-_COARSEST_STRIDE = 32
-_MIDDLE_M, _FURTHEST_M = 3.0, 9.0
-_BODY_M, _AROUND_M = 0.35, 0.9
+_PADDING_PX = 20  # Round a person's box, from the depth paper.
+_USUAL_WIDTH_PX = 320  # ITOP's.
+_COARSEST_STRIDE = 32  # YOLOv3's, of which an input's sides must be multiples.
+_MIDDLE_M = 3.0  # The depth that the person stage sees as 0; chosen.
+_FURTHEST_M = 9.0  # Its far clipping depth; chosen.
+_BODY_M = 0.35  # About a body's depth, which the joint stage sees as 1; chosen.
+_AROUND_M = 0.9  # It clips depths this far from the body's front; chosen.
 
 
 def whole_window(pinhole: Pinhole, input_px: tuple[int, int]) -> tuple[np.ndarray, tuple[int, int]]:
@@ -46,17 +48,17 @@ def cut(depth_mm: np.ndarray, window_px: np.ndarray, input_px: tuple[int, int]) 
     return cv2.warpAffine(depth_mm, frame_from_input, input_px, flags=flags) * np.float32(1e-3)
 
 
-def room_code(depth_m: np.ndarray) -> np.ndarray:
+def encode_scene_depth(depth_m: np.ndarray) -> np.ndarray:
     """For the person stage. A logarithm keeps a person's contrast at any distance. No depth counts as far."""
     return 2 * np.log(_MIDDLE_M / np.where(depth_m > 0, depth_m, _FURTHEST_M).clip(0.3, _FURTHEST_M))
 
 
-def room_depth_m(code: np.ndarray) -> np.ndarray:
+def decode_scene_depth_m(code: np.ndarray) -> np.ndarray:
     return _MIDDLE_M * np.exp(-code / 2)
 
 
 def surface_m(windows_m: np.ndarray, guess_m: np.ndarray) -> np.ndarray:
-    """The depth of each person's front: the mean of what lies near the guess in their window (person, v, u)."""
+    """The depth of each person's front: two steps of mean shift from the guess, in windows (person, v, u)."""
     depths_m = windows_m[:, ::2, ::2].reshape(len(windows_m), -1)
     for _ in range(2):
         near = np.abs(depths_m - guess_m[:, None].astype("f4")) < _BODY_M
@@ -64,12 +66,12 @@ def surface_m(windows_m: np.ndarray, guess_m: np.ndarray) -> np.ndarray:
     return guess_m
 
 
-def body_code(depth_m: np.ndarray, front_m: np.ndarray) -> np.ndarray:
+def encode_body_depth(depth_m: np.ndarray, front_m: np.ndarray) -> np.ndarray:
     """For the joint stage: how far behind the person's front. What is far from them is all alike."""
     front_m = front_m.astype("f4").reshape(-1, *[1] * (depth_m.ndim - 1))
     behind_m = np.where(depth_m > 0, depth_m - front_m, _AROUND_M).clip(-_AROUND_M, _AROUND_M)
     return behind_m / _BODY_M
 
 
-def body_depth_m(code: np.ndarray, front_m: np.ndarray) -> np.ndarray:
+def decode_body_depth_m(code: np.ndarray, front_m: np.ndarray) -> np.ndarray:
     return front_m[:, None] + code * _BODY_M

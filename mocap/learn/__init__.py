@@ -1,1 +1,1 @@
-"""What all training shares: runs on disk, the trainer, and export. Its modules are public to `radar_pose`."""
+"""What all training shares: labels, splits, runs on disk and the trainer. Its modules are public to `radar_pose`."""

@@ -20,7 +20,8 @@ class Hardware:
     @classmethod
     def chosen(cls, device: str = "auto", processes: int | None = None, plain: bool = False) -> "Hardware":
         """By default all NVIDIA GPUs, if there are any."""
-        gpus, kind = torch.cuda.device_count(), device.strip().lower().replace("gpu", "cuda")
+        gpus = torch.cuda.device_count()
+        kind = device.strip().lower().replace("gpu", "cuda")
         if kind not in ("auto", "cpu", "cuda"):
             raise InputError(f"there is no device {device!r}. Choose from auto, cpu and cuda.")
         kind = ("cuda" if gpus else "cpu") if kind == "auto" else kind
@@ -42,7 +43,7 @@ class Hardware:
     def __str__(self) -> str:
         name = torch.cuda.get_device_name() if self.kind == "cuda" else "CPU"
         numbers = {"32-true": "float32", "bf16-mixed": "mixed bfloat16", "16-mixed": "mixed float16"}[self.precision]
-        return f"{f'{self.processes} x ' * (self.processes > 1)}{name}, {numbers}"
+        return f"{self.processes} x {name}, {numbers}" if self.processes > 1 else f"{name}, {numbers}"
 
 
 def channels_last(network: torch.nn.Module, kind: str) -> None:
@@ -71,9 +72,9 @@ def graphed_loss(network: torch.nn.Module, batch: tuple[torch.Tensor, ...]) -> A
     # The graph keeps its warm-up's stream for the weights, which is how PyTorch builds it, and sound.
     warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
     before = {name: each.clone() for name, each in network.state_dict().items()}
-    with torch.autocast(
-        "cuda", torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda"), cache_enabled=False
-    ):
+    dtype = torch.get_autocast_dtype("cuda")
+    enabled = torch.is_autocast_enabled("cuda")
+    with torch.autocast("cuda", dtype, enabled, cache_enabled=False):
         loss = torch.cuda.make_graphed_callables(_Loss(network), tuple(each.clone() for each in batch))
     network.load_state_dict(before)  # Warming up moves the running means.
     return loss

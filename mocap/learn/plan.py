@@ -9,10 +9,10 @@ from mocap.errors import InputError
 
 @dataclass(frozen=True)
 class Plan:
-    """Lasts `minutes` if given, else `steps`. The rate falls along cosines, whose lengths are as those of `cycles`.
+    """Lasts `minutes` if given, else `steps`. Cosine annealing restarts in `cycles` of these relative lengths.
 
-    With `drops` it is level instead, but falls tenfold at each of these shares of the training.
-    A step adds up the gradients of `subdivisions` batches. SGD's momentum is the first of `betas`.
+    With `drops` the learning rate decays in steps instead: tenfold at each of these shares of the training.
+    A step accumulates the gradients of `subdivisions` batches. SGD's momentum is the first of `betas`.
     """
 
     optimiser: Literal["adam", "adamw", "sgd"]

@@ -1,6 +1,6 @@
 """A run's folder: run.json, the best weights, and while it is unfinished, what resuming needs. None is a pickle."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -12,12 +12,15 @@ from mocap.errors import InputError
 from mocap.formats.files import check_version, decode_json, read_bytes, reading, visible_entries, write_json
 
 VERSION = 1
-RECORD, WEIGHTS, RESUME, CURVES = "run.json", "weights.safetensors", "resume.safetensors", "curves.png"
+RECORD = "run.json"
+WEIGHTS = "weights.safetensors"
+RESUME = "resume.safetensors"
+CURVES = "curves.png"
 
 
 @dataclass(frozen=True)
-class Check:
-    """A moment of training: the mean loss since the last, and the error on the validation data."""
+class Validation:
+    """A point of the training curve: the mean loss since the last, and the error on the validation data."""
 
     step: int
     elapsed_s: float
@@ -27,7 +30,10 @@ class Check:
     error: float | None
 
 
-class Record(msgspec.Struct):
+Report = Callable[[Validation], None]
+
+
+class RunRecord(msgspec.Struct):
     """`settings` are those of the program named by `format`.
 
     seen: digests of the data that it learnt from or was chosen on, by which that is known under any name.
@@ -36,29 +42,28 @@ class Record(msgspec.Struct):
     format: str
     version: int
     settings: Any = None
-    history: list[Check] = []
+    history: list[Validation] = []
     finished: bool = False
     seen: list[str] = []
 
     @property
-    def best(self) -> Check | None:
-        return min(
-            (each for each in self.history if each.error is not None), key=lambda each: each.error or 0, default=None
-        )
+    def best(self) -> Validation | None:
+        scored = (each for each in self.history if each.error is not None)
+        return min(scored, key=lambda each: each.error or 0, default=None)
 
 
-def read_record(folder: Path, kind: str) -> Record:
+def read_record(folder: Path, kind: str) -> RunRecord:
     if not (folder / RECORD).is_file():
         raise InputError(f"{folder}: has no {RECORD}. Give the folder that training wrote.")
     with reading(folder / RECORD):
-        record = decode_json(read_bytes(folder / RECORD, 64 << 20), msgspec.json.Decoder(Record))
+        record = decode_json(read_bytes(folder / RECORD, 64 << 20), msgspec.json.Decoder(RunRecord))
         if record.format != kind:
             raise InputError(f"is of the kind {record.format!r}, and this command takes {kind!r}. Give another run.")
         check_version(record.version, VERSION)
         return record
 
 
-def write_record(folder: Path, record: Record) -> None:
+def write_record(folder: Path, record: RunRecord) -> None:
     write_json(folder / RECORD, record)
 
 
@@ -68,7 +73,7 @@ def claim_folder(wanted: Path | None, default: Path, kind: str, settings: Any, s
     numbered = (default.with_name(default.name + (f"-{n}" if n > 1 else "")) for n in count(1))
     for folder in [wanted] if wanted else numbered:
         if not folder.exists() or (folder.is_dir() and not visible_entries(folder)):
-            write_record(folder, Record(kind, VERSION, plain, seen=sorted(set(seen))))
+            write_record(folder, RunRecord(kind, VERSION, plain, seen=sorted(set(seen))))
             return folder
         if (folder / RECORD).is_file() and _has_settings(folder, kind, settings):
             return folder

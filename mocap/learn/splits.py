@@ -9,8 +9,8 @@ from mocap.errors import InputError
 Split = Literal["train", "validate", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validate", "test")
 
-_TAIL = 0.12
-_GUARD_S = 1.0  # Left out before a tail, so that neighbouring poses do not stand on both sides.
+_TAIL = 0.12  # The share of each take that validates by default; chosen.
+_GUARD_S = 1.0  # Left out before a tail, so that neighbouring poses do not leak into it; chosen.
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,9 @@ def split_takes(
     scenes = list(dict.fromkeys(take.scene for take in takes))
     validating = named_takes(takes, validate)
     free = [each for each in scenes if each not in {take.scene for take in validating}]
-    tested = named_takes(takes, test or (["test"] if "test" in scenes else free[1:][-1:]))
-    if both := tested & validating if test else set():
+    last = free[-1:] if len(free) > 1 else []
+    tested = named_takes(takes, test or (["test"] if "test" in scenes else last))
+    if test and (both := tested & validating):
         raise InputError(f"{min(take.scene for take in both)} is named for both testing and validating. Choose one.")
     rest = [take for take in takes if take not in tested | validating]
     if not rest:

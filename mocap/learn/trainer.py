@@ -8,7 +8,6 @@ import socket
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -20,15 +19,15 @@ from lightning.pytorch.strategies import DDPStrategy
 
 from mocap.errors import InputError
 from mocap.learn import runs
-from mocap.learn.curves import draw_curves
+from mocap.learn.figures import draw_curves
 from mocap.learn.hardware import Hardware, channels_last, graphed_loss
 from mocap.learn.plan import Plan
-from mocap.learn.runs import Check, Record
+from mocap.learn.runs import RunRecord, Validation
 from mocap.learn.weights import load_state, save_state, save_weights
 from mocap.progress import Progress, unreported
 
-_CHECKS = 10
-_SAVE_EVERY_S = 10.0
+_CHECKS = 10  # Validations in a run; chosen.
+_SAVE_EVERY_S = 10.0  # Between checkpoints; chosen.
 
 
 class Task(Protocol):
@@ -46,29 +45,25 @@ class Task(Protocol):
         """The error, and notes to keep with the weights if it is the least so far."""
 
 
-class _Lessons(LightningModule):
-    def __init__(self, task: Task, plan: Plan, hardware: Hardware, folder: Path, record: Record) -> None:
+class _TrainingModule(LightningModule):
+    def __init__(self, task: Task, plan: Plan, hardware: Hardware, folder: Path, record: RunRecord) -> None:
         super().__init__()
-        self.network, self._task, self._plan, self._hardware = (
-            task.network,
-            task,
-            plan,
-            hardware,
-        )
+        self.network, self._task = task.network, task
+        self._plan, self._hardware = plan, hardware
         self._folder, self._record = folder, record
-        self._step, self._elapsed_s, self._losses = 0, 0.0, list[torch.Tensor]()
-        self.report: Callable[[Check], None] | None = None
+        self._step, self._elapsed_s = 0, 0.0
+        self._losses: list[torch.Tensor] = []
+        self.report: runs.Report | None = None
         self.progress: Progress = unreported
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         plan, optim = self._plan, torch.optim
         kind: Any = {"adam": optim.Adam, "adamw": optim.AdamW, "sgd": optim.SGD}[plan.optimiser]
-        inertia = plan.betas[0] if kind is optim.SGD else plan.betas
+        momentum = plan.betas[0] if kind is optim.SGD else plan.betas
         # A fused optimiser is handed float16's gradients still scaled, which clipping would mistake.
         fused = not self._hardware.plain and self._hardware.precision != "16-mixed"
-        self._optimiser = kind(
-            self.network.parameters(), plan.rate, inertia, weight_decay=plan.weight_decay, fused=fused
-        )
+        weights = self.network.parameters()
+        self._optimiser = kind(weights, plan.rate, momentum, weight_decay=plan.weight_decay, fused=fused)
         if (self._folder / runs.RESUME).exists():
             notes = load_state(self.network, self._optimiser, self._folder / runs.RESUME)
             self._step, self._elapsed_s = notes["step"], notes["elapsed_s"]
@@ -105,32 +100,34 @@ class _Lessons(LightningModule):
     def on_train_batch_end(self, outputs: Any, batch: Any, index: int) -> None:
         if (index + 1) % self._plan.subdivisions:
             return
-        now_s, self._step = time.perf_counter(), self._step + 1
-        self._elapsed_s, self._last_s = self._elapsed_s + now_s - self._last_s, now_s
+        now_s = time.perf_counter()
+        self._step += 1
+        self._elapsed_s += now_s - self._last_s
         if self._plan.minutes:  # All processes must follow one clock.
             self._elapsed_s = self.trainer.strategy.broadcast(self._elapsed_s)
         done = self._plan.done(self._step, self._elapsed_s)
         self.trainer.should_stop = done == 1
         if not self.trainer.is_global_zero:
+            self._last_s = now_s
             self._losses.clear()
             return
         self.progress(int(1000 * done), 1000)
         if int(done * _CHECKS + 1e-9) > int(self._done * _CHECKS + 1e-9):
-            self._check(done)
+            self._validate(done)
         if now_s > self._saved_s + _SAVE_EVERY_S and done < 1:
             notes = {"step": self._step, "elapsed_s": self._elapsed_s}
             save_state(self.network, self._optimiser, self._folder / runs.RESUME, notes)
             self._saved_s = now_s
         self._last_s = time.perf_counter()
 
-    def _check(self, done: float) -> None:
+    def _validate(self, done: float) -> None:
         self.network.eval()
         with torch.no_grad():
             error, notes = self._task.validate()
         self.network.train()
         loss, record = torch.stack(self._losses).mean().item(), self._record
         finite = (each if math.isfinite(each) else None for each in (loss, error))
-        check = Check(self._step, round(self._elapsed_s, 2), done, self._optimiser.param_groups[0]["lr"], *finite)
+        check = Validation(self._step, round(self._elapsed_s, 2), done, self._optimiser.param_groups[0]["lr"], *finite)
         self._losses.clear()
         if check.error is not None and (not record.best or check.error <= (record.best.error or 0)):
             save_weights(self.network, self._folder / runs.WEIGHTS, notes)
@@ -140,26 +137,24 @@ class _Lessons(LightningModule):
             self.report(check)
 
 
-class _OnLoopback(DDPStrategy):
-    """Processes meet through a file, since PyTorch's usual meeting point listens on every interface."""
+class _LoopbackDDP(DDPStrategy):
+    """The rendezvous is a file, since PyTorch's usual TCP store listens on every interface."""
 
-    def __init__(self, meeting: Path) -> None:
+    def __init__(self, rendezvous: Path) -> None:
         super().__init__(start_method="spawn", cluster_environment=LightningEnvironment())
-        self._meeting = meeting
+        self._rendezvous = rendezvous
 
     def setup_distributed(self) -> None:
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
         os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
-        _hush()
+        _silence_lightning()
         self.set_world_ranks()
-        backend = self._get_process_group_backend()
-        torch.distributed.init_process_group(
-            backend, self._meeting.as_uri(), world_size=self.world_size, rank=self.global_rank
-        )
+        backend, uri = self._get_process_group_backend(), self._rendezvous.as_uri()
+        torch.distributed.init_process_group(backend, uri, world_size=self.world_size, rank=self.global_rank)
         super().setup_distributed()
 
 
-def _hush() -> None:
+def _silence_lightning() -> None:
     """Lightning's advice is for those who write trainers."""
     for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -172,17 +167,18 @@ def fit(
     hardware: Hardware,
     folder: Path,
     kind: str,
-    report: Callable[[Check], None] | None = None,
+    report: runs.Report | None = None,
     progress: Progress = unreported,
-) -> Record:
+) -> RunRecord:
     """Trains or resumes a claimed run. Several processes need a picklable `report`, and tell no `progress`."""
     if not (record := runs.read_record(folder, kind)).finished:
         if not hardware.plain:
             channels_last(task.network, hardware.kind)
-        lessons = _Lessons(task, plan, hardware, folder, record)
-        lessons.report, lessons.progress = report, progress if hardware.processes == 1 else unreported
+        module = _TrainingModule(task, plan, hardware, folder, record)
+        module.report = report
+        module.progress = progress if hardware.processes == 1 else unreported
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
-            _hush()
+            _silence_lightning()
             alone: Any = {"plugins": [LightningEnvironment()]}  # Within a cluster's job too, it is on its own.
             Trainer(
                 accelerator=hardware.kind,
@@ -195,8 +191,8 @@ def fit(
                 enable_checkpointing=False,
                 enable_progress_bar=False,
                 enable_model_summary=False,
-                **({"strategy": _OnLoopback(Path(scratch, "meeting"))} if hardware.processes > 1 else alone),
-            ).fit(lessons, _Ticks())
+                **({"strategy": _LoopbackDDP(Path(scratch, "meeting"))} if hardware.processes > 1 else alone),
+            ).fit(module, _EndlessLoader())
         record = runs.read_record(folder, kind)
     if not record.finished:
         raise InputError(f"{folder}: training was stopped. Run the same command again to go on.")
@@ -207,7 +203,7 @@ def fit(
     return record
 
 
-class _Ticks:
+class _EndlessLoader:
     """In place of a loader: tasks draw their batches on the device."""
 
     def __iter__(self) -> Any:

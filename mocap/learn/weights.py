@@ -43,9 +43,8 @@ def load_weights(network: torch.nn.Module, path: Path) -> Any:
 
 
 def save_state(network: torch.nn.Module, optimiser: torch.optim.Optimizer, path: Path, notes: Any) -> None:
-    moments = {
-        f"{index}/{name}": each for index, own in optimiser.state_dict()["state"].items() for name, each in own.items()
-    }
+    state = optimiser.state_dict()["state"]
+    moments = {f"{index}/{name}": each for index, own in state.items() for name, each in own.items()}
     _save(network.state_dict() | moments, path, notes)
 
 

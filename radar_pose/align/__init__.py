@@ -1,1 +1,1 @@
-"""The radar's placement and clock, from a person whom both it and the cameras see."""
+"""The radar's extrinsics and clock offset, from a walking person whom both it and the cameras see."""

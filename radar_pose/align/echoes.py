@@ -1,4 +1,4 @@
-"""The moving echoes of a capture."""
+"""The detections of moving targets in a capture."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from radar_pose.signal.points import Detector
 from radar_pose.signal.spectra import Transform
 from radar_pose.threads import in_threads
 
-_PER_FRAME = 12
-_WEAKEST_DB = 25.0  # Below a frame's strongest, where most are ghosts.
+_POINTS_PER_FRAME = 12  # Chosen.
+_DYNAMIC_RANGE_DB = 25.0  # Below a frame's strongest echo. Most weaker ones are multipath ghosts; chosen.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,10 @@ class Echoes:
     @classmethod
     def of_points(cls, time_s: np.ndarray, points: np.ndarray) -> "Echoes":
         """From a Detector's points, and the moment that each frame shows."""
-        range_m, snr_db = np.sqrt(np.nansum(points[..., :3] ** 2, -1)), np.nan_to_num(points[..., 4])
+        range_m = np.sqrt(np.nansum(points[..., :3] ** 2, -1))
+        snr_db = np.nan_to_num(points[..., 4])
         snr_db[range_m < NEAREST_M] = 0
-        frame, point = np.nonzero(snr_db > np.maximum(snr_db.max(1, keepdims=True) - _WEAKEST_DB, 0))
+        frame, point = np.nonzero(snr_db > np.maximum(snr_db.max(1, keepdims=True) - _DYNAMIC_RANGE_DB, 0))
         kept, range_m = points[frame, point], range_m[frame, point]
         return cls(time_s[frame], range_m, kept[:, 3], kept[:, [0, 2]] / range_m[:, None], kept[:, 4])
 
@@ -47,7 +48,7 @@ class Echoes:
         return Echoes(*(each[rows] for each in vars(self).values()))
 
     def strongest(self) -> "Echoes":
-        """Of each frame."""
+        """The strongest echo of each frame."""
         order = np.lexsort((-self.snr_db, self.time_s))
         return self[order[np.diff(self.time_s[order], prepend=-np.inf) > 0]]
 
@@ -64,8 +65,9 @@ class Walk:
 
 
 def find_echoes(blocks: Iterable[Frames], radar: Radar, every: int = 1) -> Echoes:
-    """In every so many frames."""
-    transform, detector = Transform(radar, Window.HANN, len(radar.range_m), True), Detector(radar, _PER_FRAME, True)
+    """In one of `every` frames, without those that lost packets."""
+    transform = Transform(radar, Window.HANN, len(radar.range_m), True)
+    detector = Detector(radar, _POINTS_PER_FRAME, True)
 
     def found(block: Frames) -> Echoes:
         block = block[(block.frame % every == 0) & (block.lost == 0)]
@@ -73,5 +75,5 @@ def find_echoes(blocks: Iterable[Frames], radar: Radar, every: int = 1) -> Echoe
         return Echoes.of_points(block.time_s + radar.active_s / 2, points)
 
     echoes = Echoes.joined(in_threads(found, blocks))
-    # Taking away the mean bends the peaks beside zero.
+    # Static clutter removal biases the peaks next to zero Doppler.
     return echoes[np.abs(echoes.velocity_m_s) > radar.velocity_step_m_s]

@@ -1,4 +1,4 @@
-"""From walks to an alignment, with what they leave open."""
+"""From walks to an alignment: initial guess, refinement, rejection of scenes, and what stays unobservable."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +9,12 @@ import numpy as np
 from mocap import InputError
 from mocap.kit.maths import matrix_from_rodrigues
 from radar_pose.align.echoes import Walk
-from radar_pose.align.fit import Fit, Result, refine, sees_elevation
+from radar_pose.align.fit import PlacementFit, RefinedFit, refine, sees_elevation
 from radar_pose.align.likelihood import OFFSET
 from radar_pose.align.rough import find_offset, find_pose
 from radar_pose.placement import Placement
 
-# Each quantity: its place among the unknowns, its unit, the deviation past which it is open, and what would fix it.
+# Each quantity: its parameter's index, its unit, the sigma past which it is undetermined (chosen), and the remedy.
 _QUANTITIES = {
     "sideways": (3, "cm", 2.0, "walk near and far, over the whole view"),
     "forward": (4, "cm", 2.0, "walk near and far, over the whole view"),
@@ -24,15 +24,16 @@ _QUANTITIES = {
     "roll": (1, "degrees", 0.8, "walk on both sides of the view"),
 }
 _PER_SI_UNIT = {"cm": 100.0, "degrees": 180 / np.pi}
-_OPEN_CLOCK_S = 0.01
-_LEAST_EXPLAINED = 0.25
-_MIRROR_MARGIN, _RIVAL_MARGIN = 0.05, 0.02  # Of the mean log likelihood.
-_HEIGHTS_M = (-0.4, 0.0, 0.4, 0.9)
+_MOST_CLOCK_SIGMA_S = 0.01  # Past this the clock offset is undetermined; chosen.
+_LEAST_EXPLAINED = 0.25  # The share of inliers below which a scene is rejected; chosen.
+_MIRROR_MARGIN = 0.05  # In mean log-likelihood: a mirrored elevation must fit so much better; chosen.
+_RIVAL_MARGIN = 0.02  # In mean log-likelihood: another height this close is as plausible; chosen.
+_HEIGHTS_M = (-0.4, 0.0, 0.4, 0.9)  # Starts above the initial guess, for a radar without elevation; chosen.
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """`deviations` are in cm, degrees and, for the clock, ms. `undetermined` says why, for each that is open.
+    """`deviations` are in cm, degrees and, for the clock, ms. `undetermined` says why, for each unobservable one.
 
     `explained` is each aligned scene's share of moving echoes that its people account for.
     """
@@ -62,14 +63,15 @@ def solve(walks: Sequence[Walk], upright: np.ndarray) -> Alignment:
     scenes = _whole_scenes(walks, list(alone))
     if not scenes:
         raise InputError("in no scene do the radar and the cameras both see just one person walk. Record such a walk.")
-    doubt = {name: max(alone[walk].doubt for walk in own) for name, own in scenes.items()}
-    leading = [walk for name, own in scenes.items() if doubt[name] <= max(min(doubt.values()), 0.6) for walk in own]
+    ambiguity = {name: max(alone[walk].ambiguity for walk in own) for name, own in scenes.items()}
+    limit = max(min(ambiguity.values()), 0.6)
+    leading = [walk for name, own in scenes.items() if ambiguity[name] <= limit for walk in own]
     first_s = [alone[walk].offset_s for walk in leading]
     placement = find_pose(leading, first_s, upright[2])
 
     offsets = {walk: offset for walk in walks if (offset := find_offset(walk, placement)) and offset.close}
     used = [walk for own in _whole_scenes(walks, list(offsets)).values() for walk in own]
-    result = _best(used, placement, [offsets[walk].offset_s for walk in used], upright[2]) if used else None
+    result = _multi_start(used, placement, [offsets[walk].offset_s for walk in used], upright[2]) if used else None
     if result and any(walk.unit == "elevation" for walk in used):
         _refuse_mirrored(used, result, leading, first_s, upright[2])
     least = max(result.explained.max() / 2, _LEAST_EXPLAINED) if result else 0
@@ -82,7 +84,7 @@ def solve(walks: Sequence[Walk], upright: np.ndarray) -> Alignment:
         )
     if len(kept) < len(used):
         result = refine(kept, replace(result.fit, offsets_s=result.fit.offsets_s[[used.index(walk) for walk in kept]]))
-    return _reported(walks, kept, result, upright, min(doubt.values()))
+    return _reported(walks, kept, result, upright, min(ambiguity.values()))
 
 
 def _whole_scenes(walks: Sequence[Walk], chosen: Sequence[Walk]) -> dict[str, list[Walk]]:
@@ -93,13 +95,11 @@ def _whole_scenes(walks: Sequence[Walk], chosen: Sequence[Walk]) -> dict[str, li
     return {name: own for name, own in scenes.items() if set(own) <= set(chosen)}
 
 
-def _best(walks: Sequence[Walk], start: Placement, offsets_s: Sequence[float], up: np.ndarray) -> Result:
+def _multi_start(walks: Sequence[Walk], start: Placement, offsets_s: Sequence[float], up: np.ndarray) -> RefinedFit:
     """Without elevation, a radar above the trunk looks much like one below it, so several heights are tried."""
     rises_m = [0.0] if sees_elevation(walks) else _HEIGHTS_M
-    results = [
-        refine(walks, Fit(replace(start, position_m=start.position_m + each * up), np.array(offsets_s)))
-        for each in rises_m
-    ]
+    starts = (replace(start, position_m=start.position_m + each * up) for each in rises_m)
+    results = [refine(walks, PlacementFit(each, np.array(offsets_s))) for each in starts]
     best = max(results, key=lambda result: result.score)
     rivals_m = [each.fit.placement.position_m @ up for each in results if each.score > best.score - _RIVAL_MARGIN]
     height = _QUANTITIES["height"][0]
@@ -108,12 +108,12 @@ def _best(walks: Sequence[Walk], start: Placement, offsets_s: Sequence[float], u
 
 
 def _refuse_mirrored(
-    walks: Sequence[Walk], result: Result, leading: Sequence[Walk], first_s: Sequence[float], up: np.ndarray
+    walks: Sequence[Walk], result: RefinedFit, leading: Sequence[Walk], first_s: Sequence[float], up: np.ndarray
 ) -> None:
     def mirrored(some: Sequence[Walk]) -> list[Walk]:
         return [replace(walk, echoes=replace(walk.echoes, sines=walk.echoes.sines * [1, -1])) for walk in some]
 
-    other = refine(mirrored(walks), Fit(find_pose(mirrored(leading), first_s, up), result.fit.offsets_s))
+    other = refine(mirrored(walks), PlacementFit(find_pose(mirrored(leading), first_s, up), result.fit.offsets_s))
     if other.score > result.score + _MIRROR_MARGIN:
         raise InputError(
             "the elevation radar sees the feet above the head, so it is turned the other way than the settings say. In "
@@ -122,12 +122,12 @@ def _refuse_mirrored(
 
 
 def _reported(
-    walks: Sequence[Walk], kept: Sequence[Walk], result: Result, upright: np.ndarray, doubt: float
+    walks: Sequence[Walk], kept: Sequence[Walk], result: RefinedFit, upright: np.ndarray, ambiguity: float
 ) -> Alignment:
-    spread, fit = np.sqrt(np.diag(result.covariance)), result.fit
-    deviations = {name: float(spread[place] * _PER_SI_UNIT[unit]) for name, (place, unit, *_) in _QUANTITIES.items()}
-    deviations["clock"] = 1e3 * float(spread[OFFSET:].max())
-    undetermined = dict(_open(deviations, doubt))
+    sigmas, fit = np.sqrt(np.diag(result.covariance)), result.fit
+    deviations = {name: float(sigmas[place] * _PER_SI_UNIT[unit]) for name, (place, unit, *_) in _QUANTITIES.items()}
+    deviations["clock"] = 1e3 * float(sigmas[OFFSET:].max())
+    undetermined = dict(_undetermined(deviations, ambiguity))
     rotation = fit.placement.radar_from_world
     if not sees_elevation(kept):
         _, forward, top = rotation @ upright[2]
@@ -147,11 +147,11 @@ def _reported(
     return Alignment(placement, deviations, undetermined, explained, warnings, upright)
 
 
-def _open(deviations: dict[str, float], doubt: float) -> Iterator[tuple[str, str]]:
+def _undetermined(deviations: dict[str, float], ambiguity: float) -> Iterator[tuple[str, str]]:
     for name, (_, unit, limit, remedy) in _QUANTITIES.items():
         if deviations[name] > limit:
             yield name, f"It may be {2 * deviations[name]:.1f} {unit} off. To fix it, {remedy}."
-    if doubt > 0.85:
+    if ambiguity > 0.85:
         yield "clock", "The walk repeats itself, so another offset and pose fit as well. Walk an irregular path."
-    elif deviations["clock"] > 1e3 * _OPEN_CLOCK_S:
+    elif deviations["clock"] > 1e3 * _MOST_CLOCK_SIGMA_S:
         yield "clock", f"It may be {2 * deviations['clock']:.0f} ms off. To fix it, walk for longer, turning often."

@@ -25,7 +25,8 @@ def align(
     from radar_pose.scenes import open_scenes
 
     environment, scenes = open_scenes(folder, config, board)
-    output, simulated = output or environment / NAME, any(scene.simulated for scene in scenes)
+    output = output or environment / NAME
+    simulated = any(scene.simulated for scene in scenes)
     with progress("Aligning") as show:
         found = align_scenes(scenes, show)
     with keeping_old(output):
@@ -34,25 +35,19 @@ def align(
     if as_json:
         print_json(figures | {"simulated": simulated, "output": output})
         return
-    give = found.deviations
-    print(f"{environment}: the {'simulated ' * simulated}radar, with one standard deviation")
+    sigma = found.deviations
+    position = ", ".join(f"{each:.3f}" for each in figures["position_m"])
+    angles = ", ".join(f"{name} {deg:.1f} within {sigma[name]:.1f}" for name, deg in figures["angles_deg"].items())
     print(
-        f"Position  {', '.join(f'{each:.3f}' for each in figures['position_m'])} m, within "
-        f"{give['sideways']:.1f} cm sideways, {give['forward']:.1f} forward and {give['height']:.1f} in height"
+        f"{environment}: the {'simulated radar' if simulated else 'radar'}, with one standard deviation\n"
+        f"Position  {position} m, within {sigma['sideways']:.1f} cm sideways, {sigma['forward']:.1f} forward and "
+        f"{sigma['height']:.1f} in height\nDegrees   {angles}\nClocks    within {sigma['clock']:.1f} ms"
     )
-    print(
-        "Degrees  ",
-        ", ".join(f"{name} {deg:.1f} within {give[name]:.1f}" for name, deg in figures["angles_deg"].items()),
+    rows = (
+        [scene, ", ".join(f"{each:.4f}" for each in offsets_s.values()), f"{found.explained[scene]:.0%}"]
+        for scene, offsets_s in found.placement.offsets_s.items()
     )
-    print(f"Clocks    within {give['clock']:.1f} ms")
-    print_table(
-        ["scene", "add to the radar's clock (s)", "echoes explained"],
-        (
-            [scene, ", ".join(f"{each:.4f}" for each in offsets_s.values()), f"{found.explained[scene]:.0%}"]
-            for scene, offsets_s in found.placement.offsets_s.items()
-        ),
-    )
-    print_remarks(
-        [], [*(f"The {name} is undetermined. {why}" for name, why in found.undetermined.items()), *found.warnings]
-    )
+    print_table(["scene", "add to the radar's clock (s)", "echoes explained"], rows)
+    undetermined = [f"The {name} is undetermined. {why}" for name, why in found.undetermined.items()]
+    print_remarks([], undetermined + found.warnings)
     print(f"Wrote {output}\nNext: radar-pose dataset {environment}")

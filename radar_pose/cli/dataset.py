@@ -41,7 +41,8 @@ def dataset(
     from radar_pose.formats.folders import environments_among
 
     groups, reports = environments_among(sources or [Path()]), list[dict[str, Any]]()
-    names, workers = (shared.listed(test), shared.listed(validate)), Workers(jobs, scheduler)
+    names = (shared.listed(test), shared.listed(validate))
+    workers = Workers(jobs, scheduler)
     for group in [list(chain(*groups))] if output else groups:
         try:
             with progress("Building") as show:
@@ -54,10 +55,8 @@ def dataset(
     if as_json:
         print_json(reports[0] if len(reports) == 1 else {"datasets": reports, "failed": failed})
     elif len(reports) > 1:
-        print(
-            f"Of {len(reports)} environments, "
-            + (f"these failed: {', '.join(map(str, failed))}" if failed else "all are done")
-        )
+        outcome = f"these failed: {', '.join(map(str, failed))}" if failed else "all are done"
+        print(f"Of {len(reports)} environments, {outcome}")
     if failed:
         raise typer.Exit(1)
 
@@ -78,14 +77,12 @@ def _report(built: "Built", as_json: bool) -> dict[str, Any]:
     for error in dict.fromkeys(built.failures.values()):
         complain(error)
     if not as_json:
-        print(f"{found.contents.source}: {len(found):,} {'simulated ' * found.contents.simulated}frames")
-        print_table(
-            ["scene", "subject", *SPLITS, "echo on a label"],
-            (
-                [scene, subject, *(own[each] for each in SPLITS), number(built.agreement.get(scene, math.nan), ".0%")]
-                for (scene, subject), own in counts.items()
-            ),
+        print(f"{found.contents.source}: {len(found):,} {'simulated frames' if found.contents.simulated else 'frames'}")
+        rows = (
+            [scene, subject, *(own[each] for each in SPLITS), number(built.agreement.get(scene, math.nan), ".0%")]
+            for (scene, subject), own in counts.items()
         )
+        print_table(["scene", "subject", *SPLITS, "echo on a label"], rows)
         print_remarks([], built.warnings)
         if built.agreement:
             batch.print_tally(len(built.agreement) + len(built.failures), len(built.up_to_date), list(built.failures))

@@ -12,12 +12,8 @@ from radar_pose.cli.options import BoardOption, ConfigOption
 
 
 def simulate(
-    poses: Annotated[
-        list[Path] | None, typer.Argument(help="3D poses, a scene each. Default: built-in motion.")
-    ] = None,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the environment.")] = Path(
-        "radar-lab"
-    ),
+    poses: Annotated[list[Path] | None, typer.Argument(help="3D poses, a scene each. Default: built-in ones.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The environment's new folder.")] = Path("radar-lab"),
     scenes: Annotated[int, typer.Option(min=1, max=999, help="Of built-in motion.")] = 3,
     seconds: Annotated[float, typer.Option(min=1, max=3600, help="Of each scene of built-in motion.")] = 20,
     config: ConfigOption = None,

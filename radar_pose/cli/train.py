@@ -8,8 +8,8 @@ import typer
 from mocap.kit import need
 from mocap.kit.cli import JsonOption, number, print_json, print_table, progress
 from mocap.kit.cli import training as shared
-from radar_pose.models.ablations import OF_THE_THESIS, Ablation, variants
-from radar_pose.models.recipes import DEFAULT_MODEL, RECIPES, recipe_for
+from radar_pose.models.ablations import Ablation
+from radar_pose.models.recipes import DEFAULT_MODEL, RECIPES, Recipe, recipe_for
 
 if TYPE_CHECKING:
     from mocap.learn.hardware import Hardware
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from radar_pose.training.run import Run
     from radar_pose.training.train import Training
 
-_DEMO_MINUTES = 3.0
+_DEMO_MINUTES = 3.0  # For the slower networks on the simulated set; chosen.
 
 SourceArgument = Annotated[
     Path | None,
@@ -33,18 +33,13 @@ def _dataset(source: Path | None, cache: Path) -> tuple["Dataset", bool]:
 
     source = source or (Path() if holds_data(Path()) else None)
     if not source:
-        shared.say(
-            "There is no dataset here, so this trains on a simulated one. Its errors say nothing about real radars."
-        )
+        shared.say("There is no dataset here, so this trains on a simulated one, which says nothing about real radars.")
     with progress("Building the training set") as show:
         return dataset_at(source, cache, show), not source
 
 
 def _trained(training: "Training", hardware: "Hardware") -> "Run":
-    from mocap.learn.runs import read_record
-    from radar_pose.training.run import KIND
-
-    if read_record(training.folder, KIND).finished:
+    if training.finished:
         shared.say(f"{training.folder} is already trained.")
         return training.run(hardware)
     need("lightning.pytorch", "train")
@@ -87,24 +82,20 @@ def train(
     from mocap.learn.hardware import Hardware
     from radar_pose.training.train import Training
 
-    hardware, recipe = (
-        Hardware.chosen(device, devices, plain),
-        recipe_for(model, "range_azimuth" in dataset).changed(**changes),
-    )
+    hardware = Hardware.chosen(device, devices, plain)
+    recipe = recipe_for(model, bool(dataset.views)).changed(**changes)
     if demonstration and recipe.model != DEFAULT_MODEL and (minutes, steps, epochs) == (None, None, None):
         minutes = _DEMO_MINUTES
-    run = _trained(
-        Training.planned(dataset, recipe, output, shared.listed(test), shared.listed(validate), minutes, seed), hardware
-    )
+    training = Training.planned(dataset, recipe, output, shared.listed(test), shared.listed(validate), minutes, seed)
+    run = _trained(training, hardware)
     figures = run.figures()
     if as_json:
         print_json(figures)
         return
     published = f" (published: {_millions(recipe.published_parameters)})" if recipe.published_parameters else ""
-    print(
-        f"{recipe.model}, {_millions(figures['parameters'])} M parameters{published}: "
-        f"{figures['validation_mpjpe_mm']:.1f} mm on the {'simulated ' * figures['simulated']}validation frames"
-    )
+    frames = "simulated validation frames" if figures["simulated"] else "validation frames"
+    size = f"{_millions(figures['parameters'])} M parameters{published}"
+    print(f"{recipe.model}, {size}: {figures['validation_mpjpe_mm']:.1f} mm on the {frames}")
     print(f"Wrote {run.folder}, with its curves in curves.png\nNext: radar-pose eval {run.folder}")
 
 
@@ -128,31 +119,23 @@ def ablate(
     """Train and compare models, clip lengths, steps and activations, as the thesis does. It resumes too."""
     dataset, _ = _dataset(source, output.parent)
     from mocap.learn.hardware import Hardware
-    from radar_pose.training.evaluate import evaluate
+    from radar_pose.training.ablate import ablate
     from radar_pose.training.train import Training
 
-    has_maps, hardware, done = "range_azimuth" in dataset, Hardware.chosen(device, devices), dict[Any, dict[str, Any]]()
-    chosen = {each: variants(each, has_maps) for each in over or OF_THE_THESIS[: None if has_maps else 1]}
-    for ablation, recipes in chosen.items():
-        for name, recipe in recipes.items():
-            if recipe not in done:
-                folder = output / (name if ablation is Ablation.MODELS else f"{ablation}-{name}")
-                shortened = recipe.changed(steps=steps, epochs=epochs)
-                run = _trained(
-                    Training.planned(
-                        dataset, shortened, folder, shared.listed(test), shared.listed(validate), minutes, seed
-                    ),
-                    hardware,
-                )
-                done[recipe] = run.figures() | evaluate(run).figures()
-    results = {
-        ablation.value: {name: done[each] for name, each in recipes.items()} for ablation, recipes in chosen.items()
-    }
+    hardware = Hardware.chosen(device, devices)
+    held_out = (shared.listed(test), shared.listed(validate))
+
+    def train_variant(recipe: Recipe, folder: Path) -> "Run":
+        shortened = recipe.changed(steps=steps, epochs=epochs)
+        return _trained(Training.planned(dataset, shortened, folder, *held_out, minutes, seed), hardware)
+
+    results = ablate(dataset, over or (), output, train_variant)
     if as_json:
         print_json(results)
         return
-    first = next(iter(done.values()))
-    print(f"Mean joint error in mm{', on simulated data' * first['simulated']}. Choose by the validation column.")
+    first = next(figures for rows in results.values() for figures in rows.values())
+    data = ", on simulated data" if first["simulated"] else ""
+    print(f"Mean joint error in mm{data}. Choose by the validation column.")
     for title, rows in results.items():
         header = [title, "validation", first["split"], "mean pose", "parameters (M)", "published", "minutes"]
         print_table(header, (_row(name, figures) for name, figures in rows.items()))
@@ -160,7 +143,7 @@ def ablate(
 
 def _row(name: str, figures: dict[str, Any]) -> list[str]:
     return [
-        name + " (2D)" * (not figures["in_3d"]),
+        name if figures["in_3d"] else f"{name} (2D)",
         *(number(figures[key], ".1f") for key in ("validation_mpjpe_mm", "mpjpe_mm", "mean_pose_mpjpe_mm")),
         *(_millions(figures[key]) for key in ("parameters", "published_parameters")),
         f"{figures['training_s'] / 60:.1f}",
@@ -177,19 +160,8 @@ def models(as_json: JsonOption = False) -> None:
         print_json({name: vars(recipe) | {"parameters": counts[name]} for name, recipe in RECIPES.items()})
         return
     print("For the thesis's crossed pair and 14 keypoints, with maps of 112 ranges and 32 angles.")
-    print_table(
-        ["model", "reads", "parameters (M)", "published", "optimiser", "loss", "clip", "step"],
-        (
-            [
-                name,
-                r.reads,
-                _millions(counts[name]),
-                _millions(r.published_parameters),
-                r.optimiser,
-                r.loss,
-                r.clip,
-                r.step,
-            ]
-            for name, r in RECIPES.items()
-        ),
+    rows = (
+        [name, r.reads, _millions(counts[name]), _millions(r.published_parameters), r.optimiser, r.loss, r.clip, r.step]
+        for name, r in RECIPES.items()
     )
+    print_table(["model", "reads", "parameters (M)", "published", "optimiser", "loss", "clip", "step"], rows)

@@ -45,34 +45,28 @@ def evaluate(
     check_picture_suffix(picture)
     found = evaluate(run, source, shared.listed(test), "validate" if validation else "test")
     figures, model = run.figures() | found.figures(), run.settings.design.recipe.model
-    scenes = ", ".join(found.scenes[:6]) + ", ..." * (len(found.scenes) > 6)
-    title = f"{model} on {figures['frames']:,} frames ({found.split}: {scenes})"
+    title = f"{model} on {figures['frames']:,} frames ({found.split}: {shared.first_few(found.scenes)})"
     with recording_result(picture):
         draw_evaluation(found, title, picture)
     if as_json:
         print_json(figures | {"picture": picture})
         return
-    print(f"{title}{', simulated' * found.simulated}. Errors in cm{'' if found.in_3d else ', in x and z alone'}.")
+    title += ", simulated" if found.simulated else ""
+    print(f"{title}. Errors in cm{'' if found.in_3d else ', in x and z alone'}.")
     rows = (
-        [
-            joint,
-            *(
-                f"{each[middle]:.1f} +- {each[width]:4.1f}"
-                for each in (own, figures["mean_pose_joints_cm"][joint])
-                for middle, width in (("mean", "std"), ("median", "iqr"))
-            ),
-        ]
+        [joint, *_statistics(own), *_statistics(figures["mean_pose_joints_cm"][joint])]
         for joint, own in figures["joints_cm"].items()
     )
     print_table(["keypoint", "mean +- std", "median +- IQR", "mean pose: mean", "median"], rows)
-    axes = ", ".join(
-        f"{axis} {number(each, '.2f')}" for axis, each in zip("xyz", figures["axis_error_cm"], strict=True)
-    )
-    print(
-        f"\nMPJPE {figures['mpjpe_mm']:.1f} mm, mean pose {figures['mean_pose_mpjpe_mm']:.1f}. Per axis in cm: {axes}"
-    )
-    print_remarks(["The weights were chosen on these frames."] * (found.split == "validate"), [])
+    x, y, z = (number(each, ".2f") for each in figures["axis_error_cm"])
+    means = f"MPJPE {figures['mpjpe_mm']:.1f} mm, mean pose {figures['mean_pose_mpjpe_mm']:.1f}"
+    print(f"\n{means}. Per axis in cm: x {x}, y {y}, z {z}")
+    print_remarks(["The weights were chosen on these frames."] if found.split == "validate" else [], [])
     print(f"Wrote {picture}")
+
+
+def _statistics(errors: dict[str, float]) -> tuple[str, str]:
+    return f"{errors['mean']:.1f} +- {errors['std']:4.1f}", f"{errors['median']:.1f} +- {errors['iqr']:4.1f}"
 
 
 def predict(
@@ -81,46 +75,20 @@ def predict(
     output: shared.PosesOption = None,
     config: ConfigOption = None,
     board: BoardOption = None,
-    empty_room: Annotated[
-        Path | None, typer.Option(help="A capture without people. Default: the environment's.")
-    ] = None,
+    empty_room: Annotated[Path | None, typer.Option(help="An empty capture. Default: the environment's.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write the poses that a network finds, for `mocap view` and `mocap export`."""
-    run, warnings = _load(folder), list[str]()
-    import mocap
-    from mocap.kit.files import RESULT_NAME, refuse_overwrite
-    from mocap.kit.provenance import Provenance, recording_result, require_replaceable
-    from mocap.learn.runs import WEIGHTS
-    from radar_pose.formats.folders import find_settings, scene_of
-    from radar_pose.formats.mars import find_subjects
-    from radar_pose.formats.radar_toml import radar_from_table
-    from radar_pose.recording import open_recording
-    from radar_pose.training.predict import predict, predict_dataset
-    from radar_pose.training.sources import dataset_at
+    run = _load(folder)
+    from radar_pose.training.predict import write_prediction
 
-    if source.suffix.lower() in (".h5", ".hdf5") or find_subjects(source):
-        output = output or folder / "radar_poses.h5"
-        refuse_overwrite(output, inputs := [source])
-        require_replaceable(output)
-        poses = predict_dataset(run, dataset_at(source, folder.parent))
-    else:
-        output = output or (source / "radar_poses.h5" if source.is_dir() else source.with_suffix(".poses.h5"))
-        trained = run.settings.sensing.radar
-        unsaid = trained and not (config or board or find_settings(source))
-        recording = open_recording(source, radar_from_table(trained or {}) if unsaid else config, board)
-        refuse_overwrite(output, inputs := [*recording.sources, scene_of(source) / RESULT_NAME])
-        require_replaceable(output)
-        with progress("Predicting") as show:
-            poses = predict(run, recording, open_recording(empty_room, recording.radar) if empty_room else None, show)
-        warnings = [f"{source}: has no settings near it, so the run's were taken."] * bool(unsaid) + recording.warnings
-    with recording_result(output, Provenance.of(output, [folder / WEIGHTS, *inputs])):
-        mocap.save_poses(poses, output)
+    with progress("Predicting") as show:
+        poses, output, warnings = write_prediction(run, source, output, config, board, empty_room, show)
     if as_json:
         print_json({"frames": len(poses), **poses.provenance, "output": output, "warnings": warnings})
         return
     world = "cameras' world" if poses.provenance["world"] == "cameras" else "radar's frame"
-    print(f"{len(poses):,} poses in the {world}{', from simulated data' * poses.provenance['simulated']}")
+    print(f"{len(poses):,} poses in the {world}{', from simulated data' if poses.provenance['simulated'] else ''}")
     print_remarks([], warnings)
     print(f"Wrote {output}\nNext: mocap view {output}")
 

@@ -20,8 +20,8 @@ from mocap.learn.splits import Take, split_takes
 from radar_pose.dataset.contents import Contents
 from radar_pose.dataset.file import Dataset, open_dataset, require_replaceable, writing
 from radar_pose.dataset.labelled import Misaligned
-from radar_pose.dataset.parts import Made, Part, copy_rows
-from radar_pose.dataset.survey import Survey, Surveyed
+from radar_pose.dataset.parts import Part, PartRecord, copy_rows
+from radar_pose.dataset.survey import Survey, SurveyedScene
 from radar_pose.formats import radar_toml
 from radar_pose.keypoints import SKELETON
 
@@ -30,7 +30,7 @@ HeldOut = tuple[tuple[str, ...], tuple[str, ...]]
 
 @dataclass(frozen=True, eq=False)
 class Built:
-    """`agreement` is each scene's share of frames with brisk motion whose strongest moving echo lies on a label.
+    """`agreement` is each scene's share of frames with fast motion whose strongest moving echo lies on a label.
 
     `failures` say by folder why a scene is left out, and `up_to_date` names those that were not made again.
     """
@@ -46,11 +46,13 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
     refuse_overwrite(path, [each for scene in found.scenes for each in scene.recording.sources])
     require_replaceable(path)
     _check_names(found, held_out)  # Before the long work.
-    old, scratch = _described(path), workers.path(path.with_name(f".{path.stem}.parts"))
+    old = _read_existing(path)
+    scratch = workers.path(path.with_name(f".{path.stem}.parts"))
     parts, provenances = {}, {}
     for scene in found.scenes:
         provenances[scene.name] = scene.part.provenance(scene.recording)
-        state, part = provenances[scene.name].key, replace(scene.part, folder=workers.path(scene.part.folder))
+        state = provenances[scene.name].key
+        part = replace(scene.part, folder=workers.path(scene.part.folder))
         if scene.name not in old.made or old.made[scene.name].state != state:
             parts[scene.name] = part.into(scratch, state)
     misaligned = _make(found, parts, workers, progress)
@@ -84,8 +86,8 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
     )
 
 
-def _record(path: Path, scenes: Sequence[Surveyed], provenances: dict[str, Provenance]) -> None:
-    """A set rests on its scenes' poses and captures, on what the poses rest on, and on the placements."""
+def _record(path: Path, scenes: Sequence[SurveyedScene], provenances: dict[str, Provenance]) -> None:
+    """A set depends on its scenes' poses and captures, on the poses' own inputs, and on the placements."""
     digests: dict[Path, str] = {}
     for scene in scenes:
         poses, settings = scene.part.folder / RESULT_NAME, scene.environment / radar_toml.NAME
@@ -101,14 +103,14 @@ class _Origin:
 
     path: Path
     rows: range
-    made: Made
+    made: PartRecord
 
 
 @dataclass
-class _Old:
+class _ExistingSet:
     path: Path
     contents: Contents | None = None
-    made: dict[str, Made] = field(default_factory=dict)
+    made: dict[str, PartRecord] = field(default_factory=dict)
 
     @property
     def takes(self) -> dict[str, Take]:
@@ -118,18 +120,18 @@ class _Old:
         return _Origin(self.path, range(self.takes[name].first, self.takes[name].end), self.made[name])
 
 
-def _described(path: Path) -> _Old:
-    old = _Old(path)
+def _read_existing(path: Path) -> _ExistingSet:
+    old = _ExistingSet(path)
     if path.exists():
         with (dataset := open_dataset(path)).file as file, suppress(KeyError, msgspec.DecodeError):
             old.contents = dataset.contents
-            old.made = msgspec.json.decode(file.attrs["made"], type=dict[str, Made])
+            old.made = msgspec.json.decode(file.attrs["made"], type=dict[str, PartRecord])
     return old
 
 
 def _origin(part: Part) -> _Origin:
     with h5py.File(part.path) as file:
-        return _Origin(part.path, range(len(file["frame"])), msgspec.json.decode(file.attrs["made"], type=Made))
+        return _Origin(part.path, range(len(file["frame"])), msgspec.json.decode(file.attrs["made"], type=PartRecord))
 
 
 def _make(found: Survey, parts: dict[str, Part], workers: Workers, progress: Progress) -> Counter[Path]:
@@ -159,15 +161,17 @@ def _check_names(found: Survey, held_out: HeldOut) -> None:
 
 
 def _contents(found: Survey, origins: dict[str, _Origin], held_out: HeldOut) -> Contents:
-    scenes, ends = found.scenes, np.cumsum([len(each.rows) for each in origins.values()]).tolist()
+    scenes = found.scenes
+    ends = np.cumsum([len(each.rows) for each in origins.values()]).tolist()
     spans = zip(scenes, [0, *ends], ends, strict=False)
     takes = tuple(Take(each.name, each.subject, first, end) for each, first, end in spans)
-    source, part = " + ".join(each.resolve().name for each in found.environments), scenes[0].part
+    source = " + ".join(each.resolve().name for each in found.environments)
+    part = scenes[0].part
     contents = Contents(source, any(each.simulated for each in scenes), SKELETON, part.sensing, takes, held_out)
     return contents.placed(part.placement) if len(found.environments) == 1 else contents
 
 
-def _write(path: Path, scenes: Sequence[Surveyed], origins: dict[str, _Origin], contents: Contents) -> None:
+def _write(path: Path, scenes: Sequence[SurveyedScene], origins: dict[str, _Origin], contents: Contents) -> None:
     with writing(path) as writer:
         for scene in scenes:
             with h5py.File(origins[scene.name].path) as file, writer.take(scene.name, scene.subject) as append:

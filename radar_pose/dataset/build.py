@@ -12,7 +12,7 @@ from radar_pose.choices import Clutter
 from radar_pose.dataset.assemble import Built, assemble
 from radar_pose.dataset.contents import Contents, Sensing
 from radar_pose.dataset.file import NAME, Dataset, open_dataset, writing
-from radar_pose.dataset.labelled import Source, append_labelled, processing_for, reach_m, sensing_for
+from radar_pose.dataset.labelled import LabelledScene, append_labelled, furthest_range_m, processing_for, sensing_for
 from radar_pose.dataset.survey import survey
 from radar_pose.formats import mars
 from radar_pose.frames import Frames
@@ -60,10 +60,8 @@ def simulate_dataset(
     path: Path, scenes: int, seconds: float, seed: int = 0, radar: Radar | None = None, progress: Progress = unreported
 ) -> Dataset:
     """Straight from the simulator, without raw files or cameras: its labels are the true joints."""
-    radar, performances = (
-        replace(radar or simulated_radar(), simulated=True),
-        built_in_performances(scenes, seconds, seed),
-    )
+    radar = replace(radar or simulated_radar(), simulated=True)
+    performances = built_in_performances(scenes, seconds, seed)
     room = room_for(performances, seed)
     motions = [Motion(thesis_keypoints(each.poses)) for each in performances]
 
@@ -72,13 +70,14 @@ def simulate_dataset(
         return in_step({name: frames for name, (_, frames) in captures.items()}, radar)
 
     still = {name: mean_loop(frames) for name, (_, frames) in record_scene(room, radar, None, scenes, seed).items()}
-    furthest_m = max(reach_m(each, room.placement) for each in motions)
+    furthest_m = max(furthest_range_m(each, room.placement) for each in motions)
     processor = Processor(radar, processing_for(radar, furthest_m, Clutter.EMPTY_ROOM), still)
     sensing = sensing_for(processor, next(blocks(0)))
     with writing(path) as writer:
         for index, (each, motion) in enumerate(zip(performances, motions, strict=True)):
             with writer.take(each.name, each.subject_name or "") as append:
-                append_labelled(append, Source(each.name, blocks(index), motion), processor, sensing, room.placement)
+                scene = LabelledScene(each.name, blocks(index), motion)
+                append_labelled(append, scene, processor, sensing, room.placement)
             progress(index + 1, scenes)
         contents = Contents("built-in motion", True, SKELETON, sensing, tuple(writer.takes))
         writer.finish(contents.placed(room.placement), processor.axes)
@@ -89,18 +88,17 @@ def _of_mars(subjects: list[Path], path: Path, test: Sequence[str], validate: Se
     with writing(path) as writer:
         for movement in (each for subject in subjects for each in mars.read_subject(subject)):
             count = len(movement.frame)
+            rows = {
+                "frame": movement.frame,
+                "time_s": movement.frame * mars.PERIOD_S,
+                "lost": np.zeros(count, "f4"),
+                "points": movement.points.astype("f2"),
+                "labels_m": movement.labels_m[:, None].astype("f4"),
+                "sigma_m": np.full((count, 1, len(mars.SKELETON)), np.nan, "f4"),
+                "person": np.zeros((count, 1), np.int64),
+            }
             with writer.take(movement.part, movement.subject) as append:
-                append(
-                    {
-                        "frame": movement.frame,
-                        "time_s": movement.frame * mars.PERIOD_S,
-                        "lost": np.zeros(count, "f4"),
-                        "points": movement.points.astype("f2"),
-                        "labels_m": movement.labels_m[:, None].astype("f4"),
-                        "sigma_m": np.full((count, 1, len(mars.SKELETON)), np.nan, "f4"),
-                        "person": np.zeros((count, 1), np.int64),
-                    }
-                )
+                append(rows)
         takes, held_out = tuple(writer.takes), (tuple(test), tuple(validate))
         writer.finish(Contents("MARS", False, mars.SKELETON, Sensing(mars.PERIOD_S), takes, held_out), {})
     return Built(open_dataset(path))

@@ -10,13 +10,13 @@ from mocap.learn.splits import Take
 from radar_pose.placement import Placement
 from radar_pose.signal.processor import Processing
 
-STEPS_PER_DB = 3.0
+STEPS_PER_DB = 3.0  # So that a byte spans 85 dB. It is part of the stored format.
 MAPS = ("range_azimuth", "range_elevation", "doppler_azimuth", "doppler_elevation")
 
 
 @dataclass(frozen=True)
 class Sensing:
-    """How the inputs were made, which a network must meet again. A set of points alone has only its period.
+    """The radar and preprocessing, which inference must repeat. A set of points alone has only its period.
 
     Maps are stored as STEPS_PER_DB times the decibels above `floor_db`, in one byte.
     """

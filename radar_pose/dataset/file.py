@@ -16,6 +16,7 @@ from mocap.kit.files import check_version, fingerprint, reading, replacing
 from mocap.learn.splits import Take, split_takes
 from radar_pose.dataset.contents import Contents
 from radar_pose.formats.tables_h5 import Rows
+from radar_pose.radar import AXES
 
 NAME = "dataset.h5"
 FORMAT = "radar_pose.dataset"
@@ -38,6 +39,11 @@ class Dataset:
         for name in ("labels_m", "sigma_m", "time_s", "lost"):
             digest.update(self.file[name][:].tobytes())
         return digest.hexdigest()
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """The angular axes that have heatmaps: none in a set of points."""
+        return tuple(axis for axis in AXES if f"range_{axis}" in self)
 
     def __getitem__(self, name: str) -> h5py.Dataset:
         return self.file[name]

@@ -1,4 +1,4 @@
-"""Radar frames joined to the people's motion."""
+"""Radar frames labelled with the people's poses at the same instants, and a check that the two agree."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,13 +16,17 @@ from radar_pose.radar import Radar
 from radar_pose.signal.processor import Processing, Processor
 from radar_pose.threads import in_threads
 
-_BANDS_M_S = (0.15, 0.45, 0.8, 1.4)
-LABELS = {"labels_m": np.nan, "sigma_m": np.nan, "person": -1}  # What each holds for nobody.
-_POINTS = 64
-_MARGIN_M, _BINS_STEP = 0.3, 16
-_FLOOR_DB = 12.0  # Below the noise of a whole map, as a band has only a part of it.
-_BRISK_M_S, _NEAR_M, _CLEAR_DB = 0.6, 0.3, 15.0
-_FEWEST_JUDGED, _LEAST_AGREEMENT = 40, 0.5
+_BANDS_M_S = (0.15, 0.45, 0.8, 1.4)  # The edges of the Doppler bands, on each side of zero; chosen.
+LABELS = {"labels_m": np.nan, "sigma_m": np.nan, "person": -1}  # The arrays of labels, with their fill values.
+_POINTS = 64  # Of each radar in each frame; chosen.
+_MARGIN_M = 0.3  # Maps reach this far past the furthest joint; chosen.
+_BINS_STEP = 16  # Maps have a multiple of so many range bins; chosen.
+_FLOOR_DB = 12.0  # Below the noise of a whole map, as a band has only a part of it; chosen.
+_FAST_M_S = 0.6  # A frame is checked if joints have this radial velocity; chosen.
+_NEAR_M = 0.3  # An echo this close to a joint agrees with the labels; chosen.
+_LEAST_SNR_DB = 15.0  # Of an echo that is checked; chosen.
+_FEWEST_CHECKED = 40  # Frames; chosen.
+_LEAST_AGREEMENT = 0.5  # The share of checked frames below which a scene is misaligned; chosen.
 
 
 class Misaligned(InputError):
@@ -30,7 +34,7 @@ class Misaligned(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class LabelledScene:
     """A scene. `offset_s` takes the times of its blocks to the clock of its motion."""
 
     name: str
@@ -39,7 +43,7 @@ class Source:
     offset_s: float = 0.0
 
 
-def reach_m(motion: Motion, placement: Placement) -> float:
+def furthest_range_m(motion: Motion, placement: Placement) -> float:
     """How far from the radar people went."""
     return float(np.nanpercentile(np.linalg.norm(placement.to_radar(motion.poses.points_m[::5]), axis=-1), 99.9))
 
@@ -66,7 +70,7 @@ def sensing_for(processor: Processor, first: Mapping[str, Frames], like: Sensing
 
 
 def _floor_db(processor: Processor, block: Mapping[str, Frames]) -> float:
-    """Just under the noise, which most cells of a map hold once the still echoes are gone."""
+    """Just under the noise, which most cells of a map hold after static clutter removal."""
     quiet = Processor(processor.radar, Processing(clutter=Clutter.MEAN, angle_step_deg=30))
     power = quiet(next(iter(block.values())).samples)["range_azimuth"]
     return round(float(10 * np.log10(np.median(power[power > 0]) if power.any() else 1.0)) - _FLOOR_DB, 1)
@@ -74,27 +78,27 @@ def _floor_db(processor: Processor, block: Mapping[str, Frames]) -> float:
 
 def append_labelled(
     append: Callable[[Mapping[str, np.ndarray]], None],
-    source: Source,
+    scene: LabelledScene,
     processor: Processor,
     sensing: Sensing,
     placement: Placement,
 ) -> float:
     """The rows of the frames that the cameras cover.
 
-    Returns the share of those with brisk motion in which the strongest moving echo lies on a label.
+    Returns the share of those with fast motion in which the strongest moving echo lies on a label.
     """
-    begin_s, end_s = source.motion.times_s[[0, -1]]
-    shift_s = source.offset_s + processor.radar.active_s / 2
+    begin_s, end_s = scene.motion.times_s[[0, -1]]
+    shift_s = scene.offset_s + processor.radar.active_s / 2
 
     def covered() -> Iterator[Mapping[str, Frames]]:
-        for block in source.blocks:
+        for block in scene.blocks:
             times_s = next(iter(block.values())).time_s + shift_s
             if (inside := (times_s >= begin_s) & (times_s <= end_s)).any():
                 yield block if inside.all() else {name: each[inside] for name, each in block.items()}
 
     def labelled(block: Mapping[str, Frames]) -> tuple[dict[str, np.ndarray], np.ndarray]:
         rows = processor(block)
-        moments = source.motion.at(times_s := rows["time_s"] + shift_s)
+        moments = scene.motion.at(times_s := rows["time_s"] + shift_s)
         labels_m = placement.to_radar(moments.points_m)
         on_label = _on_label(rows["points"][:, :_POINTS], labels_m, moments.velocity_m_s @ placement.radar_from_world.T)
         labels = {"labels_m": labels_m.astype("f4"), "sigma_m": moments.sigma_m.astype("f4"), "person": moments.person}
@@ -104,29 +108,29 @@ def append_labelled(
     for rows, on_label in in_threads(labelled, covered()):
         append(rows)
         hits.append(on_label)
-    return _judged(source, hits)
+    return _agreement(scene, hits)
 
 
 def _on_label(points: np.ndarray, labels_m: np.ndarray, velocity_m_s: np.ndarray) -> np.ndarray:
     labels_m, velocity_m_s = (each.reshape(len(points), -1, 3) for each in (labels_m, velocity_m_s))
     range_m = np.linalg.norm(labels_m, axis=-1)
-    brisk = (np.abs(np.vecdot(labels_m, velocity_m_s)) > _BRISK_M_S * range_m).sum(1) > 3
-    strength = np.where(np.abs(points[..., 3]) > _BRISK_M_S / 2, points[..., 4], 0)
+    fast = (np.abs(np.vecdot(labels_m, velocity_m_s)) > _FAST_M_S * range_m).sum(1) > 3
+    strength = np.where(np.abs(points[..., 3]) > _FAST_M_S / 2, points[..., 4], 0)
     echo = points[np.arange(len(points)), strength.argmax(1), None]
     echo_m = np.sqrt(np.nansum(echo[..., :3] ** 2, -1))
     aside_m = np.nan_to_num(labels_m[..., 0] - echo[..., 0])
-    return (np.hypot(range_m - echo_m, aside_m) < _NEAR_M).any(1)[brisk & (strength.max(1) > _CLEAR_DB)]
+    return (np.hypot(range_m - echo_m, aside_m) < _NEAR_M).any(1)[fast & (strength.max(1) > _LEAST_SNR_DB)]
 
 
-def _judged(source: Source, hits: list[np.ndarray]) -> float:
+def _agreement(scene: LabelledScene, hits: list[np.ndarray]) -> float:
     if not hits:
-        raise InputError(f"{source.name}: its radar and cameras share no moment. Run `radar-pose align` again.")
+        raise InputError(f"{scene.name}: its radar and cameras share no moment. Run `radar-pose align` again.")
     on_label = np.concatenate(hits)
-    if len(on_label) < _FEWEST_JUDGED:
+    if len(on_label) < _FEWEST_CHECKED:
         return np.nan
     if on_label.mean() < _LEAST_AGREEMENT:
         raise Misaligned(
-            f"{source.name}: its labels lie on the echoes in only {on_label.mean():.0%} of the frames, so the radar or "
+            f"{scene.name}: its labels lie on the echoes in only {on_label.mean():.0%} of the frames, so the radar or "
             "the cameras have moved, or a clock is off. Run `radar-pose align` again, or move the scene away."
         )
     return float(on_label.mean())

@@ -13,7 +13,7 @@ from mocap.kit import Progress, unreported
 from mocap.kit.files import RESULT_NAME, replacing
 from mocap.kit.provenance import Provenance, digest
 from radar_pose.dataset.contents import Sensing
-from radar_pose.dataset.labelled import LABELS, Source, append_labelled
+from radar_pose.dataset.labelled import LABELS, LabelledScene, append_labelled
 from radar_pose.formats.radar_toml import radar_table
 from radar_pose.formats.tables_h5 import Rows
 from radar_pose.keypoints import thesis_keypoints
@@ -24,13 +24,11 @@ from radar_pose.recording import Recording, in_step
 from radar_pose.scenes import open_scene
 from radar_pose.signal.processor import Processor
 
-_COPIED_BYTES = 16 << 20
+_COPIED_BYTES = 16 << 20  # At once, to bound memory.
 
 
-class Made(msgspec.Struct):
-    """What a scene's rows were made from (the key of their provenance, and each capture's digest), and what was
-    found on the way.
-    """
+class PartRecord(msgspec.Struct):
+    """`state` is the key of the rows' provenance, and `captures` are digests."""
 
     state: str
     agreement: float | None
@@ -40,7 +38,7 @@ class Made(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """All that a worker needs, beside the scene's files. `still` is what the empty room echoes."""
+    """All that a worker needs, beside the scene's files. `still` is the empty room's static clutter."""
 
     folder: Path
     radar: Radar
@@ -70,12 +68,9 @@ class Part:
 
     def make(self, progress: Progress = unreported) -> None:
         recording = open_scene(self.folder).recording
-        source = Source(
-            str(self.folder),
-            in_step(recording.captures, self.radar, self.offsets_s),
-            Motion(thesis_keypoints(load_poses(self.folder))),  # The survey has found them up to date.
-            self.offsets_s[next(iter(recording.captures))],
-        )
+        motion = Motion(thesis_keypoints(load_poses(self.folder)))  # The survey has found them up to date.
+        blocks = in_step(recording.captures, self.radar, self.offsets_s)
+        source = LabelledScene(str(self.folder), blocks, motion, self.offsets_s[next(iter(recording.captures))])
         with replacing(self.path) as temporary, h5py.File(temporary, "w") as file:
             rows = Rows(file)
 
@@ -86,11 +81,11 @@ class Part:
             agreement = append_labelled(append, source, self.processor, self.sensing, self.placement)
             rows.flush()
             captures = [digest(path) for each in recording.captures.values() for path in each.paths]
-            made = Made(self.path.stem, agreement, recording.warnings, captures)
+            made = PartRecord(self.path.stem, agreement, recording.warnings, captures)
             file.attrs["made"] = msgspec.json.encode(made).decode()
 
     def into(self, folder: Path, own_state: str) -> "Part":
-        """It is named by its state."""
+        """With its file in `folder`, named by the key of its provenance."""
         return replace(self, path=folder / f"{own_state}.h5")
 
 

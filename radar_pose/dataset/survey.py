@@ -10,7 +10,7 @@ from mocap import InputError
 from mocap.kit import located
 from radar_pose.choices import Clutter
 from radar_pose.dataset.contents import Sensing
-from radar_pose.dataset.labelled import processing_for, reach_m, sensing_for
+from radar_pose.dataset.labelled import furthest_range_m, processing_for, sensing_for
 from radar_pose.dataset.parts import Part
 from radar_pose.formats import radar_toml
 from radar_pose.formats.folders import find_scenes
@@ -23,15 +23,15 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Surveyed:
-    """A scene. Among several environments, its `name` begins with its own's."""
+class SurveyedScene:
+    """Among several environments, `name` is <environment>/<scene>."""
 
     environment: Path
     name: str
     subject: str
     simulated: bool
     people: int
-    reach_m: float
+    furthest_range_m: float
     recording: Recording
     part: Part
 
@@ -41,7 +41,7 @@ class Survey:
     """`failures` say by folder why a scene is left out."""
 
     environments: list[Path] = field(default_factory=list)
-    scenes: list[Surveyed] = field(default_factory=list)
+    scenes: list[SurveyedScene] = field(default_factory=list)
     failures: dict[Path, str] = field(default_factory=dict)
 
     def attempt(self, folder: Path, step: Callable[[], T]) -> T | None:
@@ -51,7 +51,7 @@ class Survey:
             self.failures[folder] = str(error)
             return None
 
-    def leave_out(self, scene: Surveyed, why: str) -> None:
+    def leave_out(self, scene: SurveyedScene, why: str) -> None:
         self.scenes.remove(scene)
         self.failures[scene.part.folder] = why
 
@@ -69,7 +69,7 @@ def survey(sources: Sequence[Path], clutter: Clutter | None, like: Sensing | Non
     if len({each.resolve().name for each in grouped}) < len(grouped):
         raise InputError("environments of one name cannot join one training set. Rename one.")
     for environment, own in grouped.items():
-        prefix = f"{environment.resolve().name}/" * (len(grouped) > 1)
+        prefix = f"{environment.resolve().name}/" if len(grouped) > 1 else ""
         for folder in own:
             if scene := found.attempt(folder, partial(_surveyed, environment, folder, prefix)):
                 found.scenes.append(scene)
@@ -85,7 +85,7 @@ def survey(sources: Sequence[Path], clutter: Clutter | None, like: Sensing | Non
     return found
 
 
-def _surveyed(environment: Path, folder: Path, prefix: str) -> Surveyed:
+def _surveyed(environment: Path, folder: Path, prefix: str) -> SurveyedScene:
     settings, scene = environment / radar_toml.NAME, open_scene(folder)
     motion = scene.motion  # Poses that are out of date are the first thing to say.
     if not (placement := current_placement(settings, folder) if settings.exists() else None):
@@ -96,8 +96,8 @@ def _surveyed(environment: Path, folder: Path, prefix: str) -> Surveyed:
             f"walks in it, give its offsets in {settings}."
         )
     part = Part(folder, scene.recording.radar, Sensing(0.0), replace(placement, offsets_s={}), offsets_s, {})
-    facts = scene.subject, scene.simulated, motion.most_people, reach_m(motion, placement)
-    return Surveyed(environment, prefix + scene.name, *facts, scene.recording, part)
+    facts = scene.subject, scene.simulated, motion.most_people, furthest_range_m(motion, placement)
+    return SurveyedScene(environment, prefix + scene.name, *facts, scene.recording, part)
 
 
 def _settle_processing(found: Survey, clutter: Clutter | None, like: Sensing | None) -> None:
@@ -110,7 +110,7 @@ def _settle_processing(found: Survey, clutter: Clutter | None, like: Sensing | N
     clutter = clutter or (Clutter.EMPTY_ROOM if len(rooms) == len(by_environment) else Clutter.MEAN)
     stills = {name: room.mean_loops() for name, room in rooms.items() if clutter is Clutter.EMPTY_ROOM}
     radar = first.part.radar
-    processing = given or processing_for(radar, max(each.reach_m for each in found.scenes), clutter)
+    processing = given or processing_for(radar, max(each.furthest_range_m for each in found.scenes), clutter)
     for environment in by_environment:
         with located(environment):
             processor = Processor(radar, processing, stills.get(environment, {}))

@@ -1,4 +1,4 @@
-"""The thesis's branches. Each takes one view's clip (clip, channel, time, range, angle)."""
+"""The thesis's 3D CNN backbones. Each takes one view's clip (clip, channel, time, range, angle)."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,28 +8,27 @@ from torch import nn
 from radar_pose.models.blocks import Activation, Conv, Dense, Mean, Residual, conv, factored, halving
 from radar_pose.models.norm import Norm
 
-_WIDTHS = (8, 16, 32, 64)
-_DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}
-_GROWTH = 4
+_WIDTHS = (8, 16, 32, 64)  # Channels by stage: an eighth of ResNet's.
+_DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}  # Blocks by stage, of ResNet-18 and ResNet-34.
+_GROWTH = 4  # DenseNet's growth rate, in channels.
 # MnasNet's stages at a quarter of the width: channels, kernel, stride, expansion and blocks.
 _MNAS = ((8, 3, 2, 3, 3), (16, 5, 2, 3, 3), (24, 5, 2, 6, 3), (24, 3, 1, 6, 2), (48, 5, 2, 6, 4), (80, 3, 1, 6, 1))
 
 Block = Callable[[int, int, int, Activation], tuple[nn.Module, int]]
 
 
-def _basic(given: int, width: int, stride: int, act: Activation) -> tuple[nn.Module, int]:
-    return Residual(given, width, stride, act, conv(given, width, 3, stride, act), conv(width, width, 3)), width
+def _basic(inputs: int, width: int, stride: int, act: Activation) -> tuple[nn.Module, int]:
+    return Residual(inputs, width, stride, act, conv(inputs, width, 3, stride, act), conv(width, width, 3)), width
 
 
-def _bottleneck(given: int, width: int, stride: int, act: Activation) -> tuple[nn.Module, int]:
-    body = conv(given, width, 1, 1, act), conv(width, width, 3, stride, act), conv(width, 4 * width, 1)
-    return Residual(given, 4 * width, stride, act, *body), 4 * width
+def _bottleneck(inputs: int, width: int, stride: int, act: Activation) -> tuple[nn.Module, int]:
+    body = conv(inputs, width, 1, 1, act), conv(width, width, 3, stride, act), conv(width, 4 * width, 1)
+    return Residual(inputs, 4 * width, stride, act, *body), 4 * width
 
 
-def _factored(given: int, width: int, stride: int, act: Activation) -> tuple[nn.Module, int]:
-    return Residual(
-        given, width, stride, act, factored(given, width, stride, act), factored(width, width, 1, act, True)
-    ), width
+def _factored(inputs: int, width: int, stride: int, act: Activation) -> tuple[nn.Module, int]:
+    body = factored(inputs, width, stride, act), factored(width, width, 1, act, last=True)
+    return Residual(inputs, width, stride, act, *body), width
 
 
 def _stages(block: Block, depths: Sequence[int], act: Activation) -> list[nn.Module]:
@@ -64,12 +63,14 @@ def densenet(depth: int, act: Activation) -> list[nn.Module]:
     layers, channels = _stem(act), _WIDTHS[0]
     for stage in range(3):
         for _ in range((depth - 4) // 6):
-            narrow, grow = conv(channels, 4 * _GROWTH, 1, 1, act), Conv(4 * _GROWTH, _GROWTH, 3, 1, 1, bias=False)
+            narrow = conv(channels, 4 * _GROWTH, 1, 1, act)
+            grow = Conv(4 * _GROWTH, _GROWTH, 3, 1, 1, bias=False)
             layers.append(Dense(Norm(channels), act(), narrow, grow))
             channels += _GROWTH
         layers += [Norm(channels), act()]
         if stage < 2:
-            layers += [Conv(channels, channels := channels // 2, 1, bias=False), halving()]
+            layers += [Conv(channels, channels // 2, 1, bias=False), halving()]
+            channels //= 2
     return [*layers, Mean(2, 3, 4)]
 
 
@@ -82,15 +83,14 @@ def vgg16(act: Activation) -> list[nn.Module]:
 
 
 def mnasnet(act: Activation) -> list[nn.Module]:
-    layers, channels = list[nn.Module]([conv(1, 8, 3, 2, act), conv(8, 8, 3, 1, act, 8), conv(8, 8, 1)]), 8
+    layers = list[nn.Module]([conv(1, 8, 3, 2, act), conv(8, 8, 3, 1, act, 8), conv(8, 8, 1)])
+    channels = 8
     for width, kernel, stride, expansion, depth in _MNAS:
         for index in range(depth):
             wide = expansion * channels
-            body = (
-                conv(channels, wide, 1, 1, act),
-                conv(wide, wide, kernel, 1 if index else stride, act, wide),
-                conv(wide, width, 1),
-            )
+            expand = conv(channels, wide, 1, 1, act)
+            depthwise = conv(wide, wide, kernel, 1 if index else stride, act, groups=wide)
+            body = expand, depthwise, conv(wide, width, 1)
             layers.append(Residual(width, width, 1, None, *body) if index else nn.Sequential(*body))
             channels = width
     return [*layers, conv(channels, 1280, 1, 1, act), Mean(2, 3, 4)]
@@ -99,10 +99,8 @@ def mnasnet(act: Activation) -> list[nn.Module]:
 def posecapture(act: Activation, frames: int) -> list[nn.Module]:
     """Five 9x5x5 layers. The last two are unpadded, and take 9x9 cells to one; so is time, in clips that allow it."""
     time = 0 if frames > 40 else 4
-    strided = (
-        conv(given, made, (9, 5, 5), (1, 2, 2), act, padding=(time, 2, 2)) for given, made in ((1, 8), (8, 8), (8, 16))
-    )
-    last = (conv(given, 2 * given, (9, 5, 5), 1, act, padding=(time, 0, 0)) for given in (16, 32))
+    strided = (conv(*size, (9, 5, 5), (1, 2, 2), act, padding=(time, 2, 2)) for size in ((1, 8), (8, 8), (8, 16)))
+    last = (conv(inputs, 2 * inputs, (9, 5, 5), 1, act, padding=(time, 0, 0)) for inputs in (16, 32))
     return [*strided, nn.Upsample((frames - 3 * (8 - 2 * time), 9, 9), mode="trilinear"), *last]
 
 

@@ -12,17 +12,12 @@ from radar_pose.models.norm import Norm
 Size = int | tuple[int, ...]
 Activation = Callable[[], nn.Module]
 
-ACTIVATIONS: dict[str, Activation] = {
-    "relu": nn.ReLU,
-    "rrelu": nn.RReLU,
-    "prelu": nn.PReLU,
-    "gelu": nn.GELU,
-    "elu": nn.ELU,
-}
+_ACTIVATIONS = (nn.ReLU, nn.RReLU, nn.PReLU, nn.GELU, nn.ELU)
+ACTIVATIONS: dict[str, Activation] = {each.__name__.lower(): each for each in _ACTIVATIONS}
 
 
 class Conv(nn.Conv3d):
-    """Steps round two faults of PyTorch's kernels for processors."""
+    """Works round two faults of PyTorch's CPU kernels."""
 
     def forward(self, features: Tensor) -> Tensor:
         if not features.is_cpu:
@@ -45,8 +40,8 @@ class Conv(nn.Conv3d):
 
 
 def conv(
-    given: int,
-    made: int,
+    inputs: int,
+    outputs: int,
     kernel: Size,
     stride: Size = 1,
     act: Activation | None = None,
@@ -55,30 +50,30 @@ def conv(
 ) -> nn.Sequential:
     """Over time, range and angle, with batch normalisation. By default it pads to keep the size."""
     same = kernel // 2 if isinstance(kernel, int) else tuple(each // 2 for each in kernel)
-    layer = Conv(given, made, kernel, stride, same if padding is None else padding, groups=groups, bias=False)  # type: ignore[arg-type]
+    layer = Conv(inputs, outputs, kernel, stride, same if padding is None else padding, groups=groups, bias=False)  # type: ignore[arg-type]
     nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
-    return nn.Sequential(layer, Norm(made), *([act()] if act else []))
+    return nn.Sequential(layer, Norm(outputs), *([act()] if act else []))
 
 
-def factored(given: int, made: int, stride: int, act: Activation, last: bool = False) -> nn.Sequential:
-    """A 3x3x3 convolution as one in space and one in time, with about as many weights."""
-    middle = 27 * given * made // (9 * given + 3 * made)
-    space = conv(given, middle, (1, 3, 3), (1, stride, stride), act)
-    return nn.Sequential(space, conv(middle, made, (3, 1, 1), (stride, 1, 1), None if last else act))
+def factored(inputs: int, outputs: int, stride: int, act: Activation, last: bool = False) -> nn.Sequential:
+    """A (2+1)D convolution: one in space and one in time, with about as many weights as a 3x3x3 one."""
+    middle = 27 * inputs * outputs // (9 * inputs + 3 * outputs)
+    space = conv(inputs, middle, (1, 3, 3), (1, stride, stride), act)
+    return nn.Sequential(space, conv(middle, outputs, (3, 1, 1), (stride, 1, 1), None if last else act))
 
 
 class Residual(nn.Module):
-    def __init__(self, given: int, made: int, stride: Size, act: Activation | None, *body: nn.Module) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: Size, act: Activation | None, *body: nn.Module) -> None:
         super().__init__()
         self.body, self.act = nn.Sequential(*body), act() if act else nn.Identity()
-        self.shortcut = nn.Identity() if given == made and stride == 1 else conv(given, made, 1, stride)
+        self.shortcut = nn.Identity() if inputs == outputs and stride == 1 else conv(inputs, outputs, 1, stride)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.act(self.body(features) + self.shortcut(features))
 
 
 class Dense(nn.Sequential):
-    """Adds its layers' channels to those it is given."""
+    """A DenseNet layer, which appends its channels to its input's."""
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.cat([features, super().forward(features)], 1)

@@ -3,16 +3,27 @@
 import torch
 
 from radar_pose.keypoints import SKELETON
+from radar_pose.models import backbones, thesis
 from radar_pose.models.limbnet import LimbNet
 from radar_pose.models.network import Design, Grid, Network, Normalisation
 from radar_pose.models.recipes import Recipe
-from radar_pose.models.thesis import NETWORKS
+
+NETWORKS: dict[str, type[Network]] = {
+    "limbnet": LimbNet,
+    "limbnet-points": LimbNet,
+    **dict.fromkeys(backbones.POOLED, thesis.Regressor),
+    "r3d-pose": thesis.R3dPose,
+    "mm-pose": thesis.MmPose,
+    "mm-pose-points": thesis.MmPoseOfPoints,
+    "posecapture": thesis.PoseCapture,
+    "posecapture-decoder": thesis.PoseCaptureDecoder,
+}
 
 
 def build_network(design: Design, seed: int = 0) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return LimbNet(design) if design.recipe.ours else NETWORKS[design.recipe.model](design)
+        return NETWORKS[design.recipe.model](design)
 
 
 def usual_parameters(recipe: Recipe) -> int:

@@ -1,6 +1,6 @@
-"""limbnet's view of one frame: the echoes round the body, placed beside its strongest part, the anchor.
+"""limbnet's per-frame encoders, which describe the echoes relative to the anchor: their power-weighted centroid.
 
-A person then looks the same anywhere in the room, so far fewer recordings teach as much.
+That makes the features invariant to where in the room a person is, so far fewer recordings teach as much.
 """
 
 import math
@@ -13,8 +13,8 @@ from radar_pose.dataset.contents import STEPS_PER_DB
 from radar_pose.models.network import Design
 from radar_pose.radar import NEAREST_M
 
-_STEADYING_S = 0.2
-_PER_DB = math.log(10) / 10
+_SMOOTHING_S = 0.2  # The half-width of the anchor's moving average; chosen.
+_PER_DB = math.log(10) / 10  # From decibels to the natural logarithm of power.
 
 
 def earlier(values: Tensor, frames: int) -> Tensor:
@@ -25,34 +25,36 @@ def earlier(values: Tensor, frames: int) -> Tensor:
 class Encoder(nn.Module):
     """`forward` gives (clip, time, width), and the anchor's range and azimuth. It looks `reach` frames either way.
 
-    Its `side` (clip, 1) is -1 for the clips to see in a mirror, and else 1.
+    Its `side` (clip, 1) is -1 for mirrored clips, and else 1.
     """
 
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.recipe = design.recipe
-        self.reach = round(min(_STEADYING_S, self.recipe.context_s) / design.grid.frame_period_s)
+        self.reach = round(min(_SMOOTHING_S, self.recipe.context_s) / design.grid.frame_period_s)
         self._usual_m = sum(joint[1] for joint in design.normalisation.mean_pose_m) / len(design.skeleton)
 
     def prepare(self, inputs: Tensor) -> Tensor:
         raise NotImplementedError
 
     def anchor(self, weights: Tensor, range_m: Tensor, azimuth_rad: Tensor) -> tuple[Tensor, Tensor]:
-        """The weighted mean over the last axis, steadied over time. Frames without echoes do not count."""
+        """The weighted mean over the last axis, smoothed over time. Frames without echoes do not count."""
         weights = weights * self.recipe.anchored / (weights.sum(-1, keepdim=True) + 1e-3)
         sums = torch.stack([weights * (range_m - self._usual_m), weights * azimuth_rad, weights], 1).sum(-1)
         padding = (2 * self.reach, 0) if self.recipe.causal else (self.reach, self.reach)
-        beyond_m, azimuth_rad, total = functional.avg_pool1d(
-            functional.pad(sums, padding), 2 * self.reach + 1, 1
-        ).unbind(1)
+        smoothed = functional.avg_pool1d(functional.pad(sums, padding), 2 * self.reach + 1, 1)
+        beyond_m, azimuth_rad, total = smoothed.unbind(1)
         return self._usual_m + beyond_m / (total + 1e-4), azimuth_rad / (total + 1e-4)
 
 
 class MapEncoder(Encoder):
     """Each range's level, angle and angular spread, in each view and Doppler band, over 1.4 m of range."""
 
-    _CELLS, _NEARER, _HIDDEN, _SPAN_M = 32, 12, 32, 1.4
-    _NOISE_DB = 14.0
+    _CELLS = 32  # Range cells about the anchor. These sizes are chosen, and fixed by stored weights.
+    _NEARER = 12  # Of those cells, in front of the anchor.
+    _HIDDEN = 32
+    _SPAN_M = 1.4
+    _NOISE_DB = 14.0  # Weaker cells are faded out.
     range_m: Tensor
     angles_rad: Tensor
     sideways: Tensor
@@ -64,14 +66,11 @@ class MapEncoder(Encoder):
         self._stride = max(round(self._SPAN_M / self._CELLS / self._step_m), 1)
         self.register_buffer("range_m", torch.tensor(grid.range_m), persistent=False)
         self.register_buffer("angles_rad", torch.tensor(grid.angles_deg).deg2rad(), persistent=False)
-        self.register_buffer(
-            "sideways", torch.tensor([[view == "azimuth"] for view in grid.views]).float(), persistent=False
-        )
+        sideways = torch.tensor([[view == "azimuth"] for view in grid.views]).float()
+        self.register_buffer("sideways", sideways, persistent=False)
         self.each_range = nn.Linear(3 * len(grid.views) * (grid.bands if self.recipe.doppler else 1), self._HIDDEN)
-        self.place, self.out = (
-            nn.Parameter(torch.zeros(self._CELLS, self._HIDDEN)),
-            nn.Linear(self._CELLS * self._HIDDEN, width),
-        )
+        self.place = nn.Parameter(torch.zeros(self._CELLS, self._HIDDEN))  # A learnt positional embedding.
+        self.out = nn.Linear(self._CELLS * self._HIDDEN, width)
 
     def prepare(self, inputs: Tensor) -> Tensor:
         """(..., view, band, range, angle) to (..., range, 3, view, band). The angle is a soft argmax."""
@@ -92,35 +91,33 @@ class MapEncoder(Encoder):
 
         nearest = ((range_m - self._first_m) / self._step_m).round()
         range_m = (self._first_m + nearest * self._step_m).clamp(min=NEAREST_M)
-        cells = nearest.long()[..., None] + self._stride * (
-            torch.arange(self._CELLS, device=features.device) - self._NEARER
-        )
+        steps = torch.arange(self._CELLS, device=features.device) - self._NEARER
+        cells = nearest.long()[..., None] + self._stride * steps
         inside = cells.clamp(0, len(self.range_m) - 1)
         frames = torch.arange(cells.shape[0] * cells.shape[1], device=cells.device).view_as(nearest)[..., None]
         level_db, angle_rad, spread_rad = features.flatten(0, 2)[frames * len(self.range_m) + inside].float().unbind(-3)
 
-        cell_m, heard = self.range_m[inside][..., None, None], torch.sigmoid((level_db - self._NOISE_DB) / 2)
-        level_db = level_db + 40 * torch.log10(range_m / 3)[..., None, None, None]
-        if self.training:
+        cell_m = self.range_m[inside][..., None, None]
+        heard = torch.sigmoid((level_db - self._NOISE_DB) / 2)
+        level_db = level_db + 40 * torch.log10(range_m / 3)[..., None, None, None]  # Undoes the 1 / r^4 path loss.
+        if self.training:  # Gain augmentation.
             level_db = level_db + 3 * torch.randn_like(level_db[:, :1, :1, :1, :1])
         across_m = (angle_rad - self.sideways * azimuth_rad[..., None, None, None]) * cell_m
         across = torch.where(self.sideways > 0, torch.tanh(4 * side[..., None, None, None] * across_m), across_m)
-        seen = (
-            torch.stack([(level_db - 12) / 15, across, spread_rad * cell_m], -3)
-            * (heard * (cells == inside)[..., None, None])[..., None, :, :]
-        )
-        return (
-            self.out(functional.gelu(self.each_range(seen.flatten(3)) + self.place).flatten(2)),
-            range_m,
-            side * azimuth_rad,
-        )
+        gate = (heard * (cells == inside)[..., None, None])[..., None, :, :]
+        seen = torch.stack([(level_db - 12) / 15, across, spread_rad * cell_m], -3) * gate
+        embedded = functional.gelu(self.each_range(seen.flatten(3)) + self.place)
+        return self.out(embedded.flatten(2)), range_m, side * azimuth_rad
 
 
 class PointEncoder(Encoder):
-    """The strongest points, each through one small network, and pooled."""
+    """As PointNet: the strongest points, each through one small MLP, then max and mean pooling."""
 
-    _POINTS, _HIDDEN, _FEATURES, _WAVES = 32, 64, 8, 16
-    _DROPPED = 0.2
+    _POINTS = 32  # For each radar. These sizes are chosen, and fixed by stored weights.
+    _HIDDEN = 64
+    _FEATURES = 8
+    _WAVES = 16  # Random Fourier features.
+    _DROPPED = 0.2  # The share of points that augmentation drops.
     waves: Tensor
 
     def __init__(self, design: Design, width: int) -> None:
@@ -141,9 +138,8 @@ class PointEncoder(Encoder):
         x, y, z, velocity, strength = points.unbind(-1)
         range_m = (x * x + y * y + z * z).sqrt().clamp(min=0.01)
         kind = known[..., 0].float() - known[..., 2].float()
-        described = torch.stack(
-            [(x / range_m).clamp(-1, 1).asin(), range_m, z, velocity * self.recipe.doppler, strength, kind], -1
-        )
+        azimuth_rad = (x / range_m).clamp(-1, 1).asin()
+        described = torch.stack([azimuth_rad, range_m, z, velocity * self.recipe.doppler, strength, kind], -1)
         strongest = strength.topk(self._kept, -1).indices
         return described.gather(-2, strongest[..., None].expand(*strongest.shape, 6))
 
@@ -162,8 +158,5 @@ class PointEncoder(Encoder):
         phases = seen @ self.waves
         each = self.each_point(torch.cat([seen.to(phases.dtype), phases.sin(), phases.cos()], -1))
         each = each.relu() * there[..., None].to(each.dtype)
-        return (
-            self.out(torch.cat([each.max(2).values, each.sum(2) / (there.sum(2, keepdim=True) + 2)], -1)),
-            range_m,
-            azimuth_rad,
-        )
+        pooled = torch.cat([each.max(2).values, each.sum(2) / (there.sum(2, keepdim=True) + 2)], -1)
+        return self.out(pooled), range_m, azimuth_rad

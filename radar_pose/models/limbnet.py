@@ -1,4 +1,7 @@
-"""Our network: each frame is encoded once, frames meet in dilated convolutions, and every one gets its pose."""
+"""Our network: a per-frame encoder, then a temporal convolutional network (TCN) that gives every frame's pose.
+
+It minimises the mean joint distance (MPJPE), with mirroring and time warping as augmentation.
+"""
 
 import math
 from collections.abc import Mapping
@@ -13,21 +16,23 @@ from radar_pose.models.encoders import Encoder, MapEncoder, PointEncoder, earlie
 from radar_pose.models.network import Design, Network, weighted_mean
 from radar_pose.models.recipes import Recipe
 
-_WIDTH = 128
-_HEADING_S = 0.3  # The anchor's move over this time says which way somebody walks.
-_UNIT_M = 0.3
+_WIDTH = 128  # Features of a frame; chosen.
+_HEADING_S = 0.3  # The anchor's move over this time says which way somebody walks; chosen.
+_UNIT_M = 0.3  # The scale of the head's outputs; chosen.
 
 
 class _Temporal(nn.Module):
     def __init__(self, recipe: Recipe, dilation: int) -> None:
         super().__init__()
-        self._dilation, self._padding = dilation, (2 * dilation, 0) if recipe.causal else (dilation, dilation)
+        self._dilation = dilation
+        self._padding = (2 * dilation, 0) if recipe.causal else (dilation, dilation)
         self.norm = nn.LayerNorm(_WIDTH)
         self.mix = nn.Sequential(nn.Linear(3 * _WIDTH, _WIDTH), ACTIVATIONS[recipe.activation]())
         self.out = nn.Linear(_WIDTH, _WIDTH)
 
     def forward(self, frames: Tensor) -> Tensor:
-        padded, length = functional.pad(self.norm(frames), (0, 0, *self._padding)), frames.shape[1]
+        padded = functional.pad(self.norm(frames), (0, 0, *self._padding))
+        length = frames.shape[1]
         mixed = self.mix(torch.cat([padded.narrow(1, tap * self._dilation, length) for tap in range(3)], -1))
         # A channel drops out for a whole clip, since neighbouring frames would stand in for it.
         return frames + self.out(mixed * functional.dropout(torch.ones_like(mixed[:, :1]), 0.1, self.training))
@@ -47,7 +52,8 @@ class LimbNet(Network):
         dilations = [*(2**level for level in range(levels)), 1] if levels else [0] * 4
         self._heading = round(min(_HEADING_S, recipe.context_s) / grid.frame_period_s)
         reach = sum(dilations) + self.encoder.reach
-        self.before, self.after = self._heading + reach * (1 + recipe.causal), reach * (not recipe.causal)
+        self.before = self._heading + (2 * reach if recipe.causal else reach)
+        self.after = 0 if recipe.causal else reach
         self.whereabouts = nn.Linear(6, _WIDTH)
         self.trunk = nn.Sequential(*(_Temporal(recipe, each) for each in dilations), nn.LayerNorm(_WIDTH))
         self.head = nn.Linear(_WIDTH, 3 + self.mean_pose_m.numel())
@@ -56,10 +62,10 @@ class LimbNet(Network):
 
     def example(self) -> Tensor:
         grid = self.design.grid
-        maps = torch.zeros(
-            2, 5, len(grid.views), grid.bands, len(grid.range_m), len(grid.angles_deg), dtype=torch.uint8
-        )
-        return maps if self.design.recipe.reads == "maps" else torch.ones(2, 5, grid.points, 5)
+        if self.design.recipe.reads == "points":
+            return torch.ones(2, 5, grid.points, 5)
+        maps = len(grid.views), grid.bands, len(grid.range_m), len(grid.angles_deg)
+        return torch.zeros(2, 5, *maps, dtype=torch.uint8)
 
     def inputs(self, rows: Mapping[str, np.ndarray]) -> np.ndarray:
         return super().inputs(rows) if self.design.recipe.reads == "maps" else rows["points"].astype(np.float32)
@@ -68,14 +74,12 @@ class LimbNet(Network):
         return self.encoder.prepare(inputs)
 
     def _poses(self, features: Tensor, mirrored: int) -> Tensor:
-        """The first so many clips are seen in a mirror, and told so, as no radar is quite symmetric."""
+        """The first `mirrored` clips are mirrored, and flagged so, as no radar is quite symmetric."""
         flipped = (torch.arange(features.shape[0], device=features.device) < mirrored)[:, None]
         side = torch.where(flipped, -1.0, 1.0)
         frames, range_m, azimuth_rad = self.encoder(features, side)
-        moved = (
-            4 * (range_m - earlier(range_m, self._heading)),
-            4 * range_m * (azimuth_rad - earlier(azimuth_rad, self._heading)),
-        )
+        moved = [4 * (range_m - earlier(range_m, self._heading))]
+        moved.append(4 * range_m * (azimuth_rad - earlier(azimuth_rad, self._heading)))
         place = (range_m - 2.5, 2 * azimuth_rad, 3 / range_m.clamp(min=0.5) - 1, flipped.expand_as(range_m).float())
         made = self.head(self.trunk(frames + self.whereabouts(torch.stack([*moved, *place], -1))))
         # The root beside the anchor, and each joint beside the root, with y along the line of sight.
@@ -83,23 +87,17 @@ class LimbNet(Network):
         x, y, z = (shifts_m[..., :1, :] + shifts_m[..., 1:, :] + self.mean_pose_m).unbind(-1)
         x, y = x - self.mean_pose_m[:, 0].mean(), y - self.mean_pose_m[:, 1].mean() + range_m[..., None]
         cosine, sine = azimuth_rad.cos()[..., None], azimuth_rad.sin()[..., None]
-        poses_m = torch.stack(
-            [
-                self.design.normalisation.middle_x_m + side[..., None] * (cosine * x + sine * y),
-                cosine * y - sine * x,
-                z,
-            ],
-            -1,
-        )
+        across_m = self.design.normalisation.middle_x_m + side[..., None] * (cosine * x + sine * y)
+        poses_m = torch.stack([across_m, cosine * y - sine * x, z], -1)
         return torch.where(flipped[..., None, None], poses_m.index_select(2, self.other_side), poses_m)
 
     def forward(self, features: Tensor) -> Tensor:
         clips, mirror = features.shape[0], self.design.recipe.mirror
         if self.training or not mirror:
-            return self._poses(features, clips // 2 * mirror)
-        return (self._poses(features, clips) + self._poses(features, 0)) / 2
+            return self._poses(features, clips // 2 if mirror else 0)
+        return (self._poses(features, clips) + self._poses(features, 0)) / 2  # Test-time augmentation.
 
-    def offsets(self, clips: int, device: torch.device) -> tuple[Tensor, slice]:
+    def clip_offsets(self, clips: int, device: torch.device) -> tuple[Tensor, slice]:
         recipe = self.design.recipe
         pace = 1 + recipe.time_warp * (2 * torch.rand(clips, 1, device=device) - 1)
         return ((torch.arange(recipe.clip, device=device) - recipe.clip // 2) * pace).round().long(), slice(None)
@@ -107,5 +105,5 @@ class LimbNet(Network):
     def loss(self, features: Tensor, labels_m: Tensor, weights: Tensor) -> Tensor:
         return weighted_mean((((self(features) - labels_m) ** 2).sum(-1) + 1e-5).sqrt(), weights)
 
-    def along(self, features: Tensor) -> Tensor:
+    def predict_sequence(self, features: Tensor) -> Tensor:
         return self(features[None])[0, self.before : len(features) - self.after]

@@ -1,4 +1,4 @@
-"""What every network is built from, and how it is called."""
+"""The interface of every network, and the `Design` that it is built from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -70,15 +70,15 @@ class Network(nn.Module):
     def prepare(self, inputs: Tensor) -> Tensor:
         return inputs
 
-    def offsets(self, clips: int, device: torch.device) -> tuple[Tensor, slice]:
-        """(clip, time): a training clip's frames beside the one drawn; and which of them it is scored on."""
+    def clip_offsets(self, clips: int, device: torch.device) -> tuple[Tensor, slice]:
+        """(clip, time): a training clip's frames, relative to the one sampled; and which of them have a loss."""
         raise NotImplementedError
 
     def loss(self, features: Tensor, labels_m: Tensor, weights: Tensor) -> Tensor:
         """Labels are (clip, scored frame, joint, 3), and a missing one has no weight."""
         raise NotImplementedError
 
-    def along(self, features: Tensor) -> Tensor:
+    def predict_sequence(self, features: Tensor) -> Tensor:
         """The poses of consecutive frames, but for the first `before` and the last `after`."""
         raise NotImplementedError
 

@@ -1,4 +1,4 @@
-"""Batch normalisation that is quick on a processor for few channels."""
+"""Batch normalisation that is quick on a CPU for few channels."""
 
 import math
 from typing import Any
@@ -6,18 +6,19 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_LANES = 16
+_SIMD_WIDTH = 16  # The float32 values in an AVX-512 vector.
 _FEWEST_VALUES = 200_000  # Below this, the extra calls cost more than they save.
 
 
 class Norm(nn.BatchNorm3d):
-    """PyTorch's channels-last kernel is several times slower unless the channels fill whole vectors.
+    """PyTorch's channels-last kernel is several times slower unless the channels fill whole SIMD vectors.
 
     Here it sees neighbouring cells as further channels, whose statistics are then pooled, for the same result.
     """
 
     def forward(self, features: Tensor) -> Tensor:
-        cells, fold = features.permute(0, 2, 3, 4, 1), _LANES // math.gcd(_LANES, self.num_features)
+        cells = features.permute(0, 2, 3, 4, 1)
+        fold = _SIMD_WIDTH // math.gcd(_SIMD_WIDTH, self.num_features)
         suits = fold > 1 and cells.numel() > _FEWEST_VALUES and not cells.numel() % (fold * self.num_features)
         if not (suits and self.training and features.is_cpu and cells.is_contiguous()):
             return super().forward(features)
@@ -43,13 +44,13 @@ class _Folded(torch.autograd.Function):
         return torch.batch_norm(wide, weight, bias, mean, variance, False, 0.0, norm.eps, False)
 
     @staticmethod
-    def backward(context: Any, *slopes: Any) -> tuple[Tensor, Tensor, Tensor, None]:
+    def backward(context: Any, *gradients: Any) -> tuple[Tensor, Tensor, Tensor, None]:
         (wide, weight, mean, variance), fold = context.saved_tensors, context.fold
         # As if the statistics were fixed; what goes by way of them is linear in the input.
-        by_input, *by_lane = torch.ops.aten.native_batch_norm_backward(
-            slopes[0].contiguous(), wide, weight, mean, variance, None, None, False, context.eps, [True] * 3
+        by_input, *by_column = torch.ops.aten.native_batch_norm_backward(
+            gradients[0].contiguous(), wide, weight, mean, variance, None, None, False, context.eps, [True] * 3
         )
-        by_weight, by_bias = (each.view(fold, -1).sum(0) for each in by_lane)
+        by_weight, by_bias = (each.view(fold, -1).sum(0) for each in by_column)
         share = -weight * (variance + context.eps).rsqrt() / (fold * len(wide))
         scale, shift = (share * each.repeat(fold) for each in (by_weight, by_bias))
         by_input += torch.batch_norm(wide, scale, shift, mean, variance, False, 0.0, context.eps, False)

@@ -1,4 +1,4 @@
-"""Each network's preset. This imports nothing heavy."""
+"""Each network's hyperparameters. The defaults are the thesis's. This imports nothing heavy."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -50,7 +50,7 @@ class Recipe:
         given = {name: value for name, value in changes.items() if value is not None}
         if unknown := given.keys() - vars(self).keys():
             raise InputError(f"a recipe has no {min(unknown)}. Choose from {', '.join(vars(self))}.")
-        if self.ours and given.get("step", 1) != 1:
+        if self.is_limbnet and given.get("step", 1) != 1:
             raise InputError(f"{self.model} takes every frame. Give a step only to the thesis's networks.")
         for name, value in given.items():
             if value != getattr(self, name) and name in self._fixed:
@@ -72,7 +72,7 @@ class Recipe:
     def _fixed(self) -> set[str]:
         """The fields that the model ignores, or that say what it is."""
         fixed = {"model", "published_parameters", "reads"}
-        if not self.ours:
+        if not self.is_limbnet:
             fixed |= {"context_s", "causal", "doppler", "anchored", "soft_argmax", "mirror", "time_warp"}
         if self.reads == "points":
             fixed.add("soft_argmax")
@@ -81,7 +81,7 @@ class Recipe:
         return fixed
 
     @property
-    def ours(self) -> bool:
+    def is_limbnet(self) -> bool:
         return self.model.startswith(DEFAULT_MODEL)
 
 
@@ -101,38 +101,27 @@ _LIMBNET = Recipe(
     weigh_sigma=True,
     time_warp=0.2,
 )
-RECIPES = {
-    each.model: each
-    for each in (
-        _LIMBNET,
-        replace(
-            _LIMBNET,
-            model="limbnet-points",
-            reads="points",
-            batch=16,
-            clip=64,
-            steps=6000,
-            context_s=3.0,
-            time_warp=0.45,
-        ),
-        Recipe("mm-pose", 0.28e6, clip=1, step=1),
-        # The thesis trains neither this nor the decoder, and at its rate both die. They take Adam's usual one.
-        Recipe("mm-pose-points", reads="points", rate=1e-3, clip=1, step=1),
-        Recipe("posecapture", 1.34e6, clip=60, step=1),
-        Recipe("posecapture-decoder", rate=1e-3, loss="bce", batch=8, clip=60, step=1),
-        Recipe("resnet18", 1.05e6),
-        Recipe("resnet34", 2.0e6),
-        Recipe("resnet50", 1.49e6),
-        Recipe("resnet18-2plus1d", 0.99e6),
-        Recipe("densenet40", 0.1e6),
-        Recipe("densenet76", 0.22e6),
-        Recipe("vgg16", 1.39e6),
-        Recipe("mnasnet0.25", 1.08e6),
-        Recipe(
-            "r3d-pose", 2.43e6, optimiser="adamw", weight_decay=0.1, loss="huber", label_noise_m=0.02, activation="gelu"
-        ),
-    )
-}
+_FOR_POINTS = replace(_LIMBNET, reads="points", batch=16, clip=64, steps=6000, context_s=3.0, time_warp=0.45)
+_R3D_POSE = Recipe("r3d-pose", 2.43e6, optimiser="adamw", weight_decay=0.1, loss="huber", activation="gelu")
+_PRESETS = (
+    _LIMBNET,
+    replace(_FOR_POINTS, model="limbnet-points"),
+    Recipe("mm-pose", 0.28e6, clip=1, step=1),
+    # The thesis trains neither this nor the decoder, and at its rate both die. They take Adam's usual one.
+    Recipe("mm-pose-points", reads="points", rate=1e-3, clip=1, step=1),
+    Recipe("posecapture", 1.34e6, clip=60, step=1),
+    Recipe("posecapture-decoder", rate=1e-3, loss="bce", batch=8, clip=60, step=1),
+    Recipe("resnet18", 1.05e6),
+    Recipe("resnet34", 2.0e6),
+    Recipe("resnet50", 1.49e6),
+    Recipe("resnet18-2plus1d", 0.99e6),
+    Recipe("densenet40", 0.1e6),
+    Recipe("densenet76", 0.22e6),
+    Recipe("vgg16", 1.39e6),
+    Recipe("mnasnet0.25", 1.08e6),
+    replace(_R3D_POSE, label_noise_m=0.02),
+)
+RECIPES = {each.model: each for each in _PRESETS}
 
 
 def _letters(name: str) -> str:

@@ -1,6 +1,9 @@
-"""The thesis's networks: a branch for each view of a clip, and one head that gives the last frame's pose."""
+"""The networks of N. Cavagnero's thesis "Xpective Dataset: Towards Robust Pose Estimation with Radar Sensing" (2021).
 
-from collections.abc import Callable, Mapping
+Each has a branch for each view of a clip, and one head that regresses the last frame's pose.
+"""
+
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -13,8 +16,8 @@ from radar_pose.models.blocks import ACTIVATIONS, Mean, Residual, conv
 from radar_pose.models.network import Design, Network, weighted_mean
 from radar_pose.signal.points import MATRIX_SIDE, point_matrices
 
-_HUBER_M = 0.1
-_CLIPS_AT_ONCE = 32
+_HUBER_M = 0.1  # The Huber loss's threshold; chosen.
+_CLIPS_AT_ONCE = 32  # In inference, to bound memory.
 
 
 class Regressor(Network):
@@ -26,7 +29,9 @@ class Regressor(Network):
         super().__init__(design)
         recipe, grid = design.recipe, design.grid
         self._offsets = range(0, -recipe.clip, -recipe.step)[::-1]
-        self.arrays, self.before, self.after = tuple(f"range_{view}" for view in grid.views), -self._offsets[0], 0
+        self.arrays = tuple(f"range_{view}" for view in grid.views)
+        self.before = -self._offsets[0]
+        self.after = 0
         self.act = ACTIVATIONS[recipe.activation]
         self.register_buffer("spread_m", torch.tensor(design.normalisation.spread_m), persistent=False)
         example = self.example()
@@ -37,9 +42,8 @@ class Regressor(Network):
 
     def example(self) -> Tensor:
         grid = self.design.grid
-        return torch.zeros(
-            2, len(self._offsets), len(grid.views), len(grid.range_m), len(grid.angles_deg), dtype=torch.uint8
-        )
+        shape = len(self._offsets), len(grid.views), len(grid.range_m), len(grid.angles_deg)
+        return torch.zeros(2, *shape, dtype=torch.uint8)
 
     def branch(self) -> list[nn.Module]:
         return backbones.POOLED[self.design.recipe.model](self.act)
@@ -57,21 +61,21 @@ class Regressor(Network):
     def forward(self, clips: Tensor) -> Tensor:
         return self.mean_pose_m + self.spread_m * self.head(self._joined(clips)).float().unflatten(1, (-1, 3))
 
-    def offsets(self, clips: int, device: torch.device) -> tuple[Tensor, slice]:
+    def clip_offsets(self, clips: int, device: torch.device) -> tuple[Tensor, slice]:
         return torch.arange(-self.before, 1, self._offsets.step, device=device)[None], slice(-1, None)
 
     def loss(self, features: Tensor, labels_m: Tensor, weights: Tensor) -> Tensor:
         recipe = self.design.recipe
-        found_m, noisy_m = self(features)[:, None], labels_m + recipe.label_noise_m * torch.randn_like(labels_m)
-        huber = recipe.loss == "huber"
-        losses = functional.huber_loss(found_m, noisy_m, "none", _HUBER_M) if huber else (found_m - noisy_m) ** 2
+        found_m = self(features)[:, None]
+        noisy_m = labels_m + recipe.label_noise_m * torch.randn_like(labels_m)
+        if recipe.loss == "huber":
+            return weighted_mean(functional.huber_loss(found_m, noisy_m, "none", _HUBER_M).mean(-1), weights)
+        losses = (found_m - noisy_m) ** 2
         return weighted_mean(losses.mean(-1), weights)
 
-    def along(self, features: Tensor) -> Tensor:
-        frames = (
-            torch.arange(self.before, len(features), device=features.device)[:, None]
-            + self.offsets(1, features.device)[0]
-        )
+    def predict_sequence(self, features: Tensor) -> Tensor:
+        last = torch.arange(self.before, len(features), device=features.device)
+        frames = last[:, None] + self.clip_offsets(1, features.device)[0]
         return torch.cat([self(features[some]) for some in frames.split(_CLIPS_AT_ONCE)])
 
 
@@ -81,9 +85,8 @@ class R3dPose(Regressor):
 
     def head_for(self, joined: Tensor) -> list[nn.Module]:
         width, flat, stride = joined.shape[1], (1, 3, 3), (1, 2, 2)
-        block = Residual(
-            width, width, stride, self.act, conv(width, width, flat, stride, self.act), conv(width, width, flat)
-        )
+        body = conv(width, width, flat, stride, self.act), conv(width, width, flat)
+        block = Residual(width, width, stride, self.act, *body)
         return [block, *super().head_for(block.eval()(joined))]
 
 
@@ -136,7 +139,7 @@ class PoseCaptureDecoder(PoseCapture):
     def _logits(self, clips: Tensor) -> tuple[Tensor, Tensor]:
         """(clip, joint, cell), and the cells' x and z. The last frame's map depends on the last five steps alone."""
         joined = self._joined(clips)[:, :, -5:].float()
-        with torch.autocast(clips.device.type, enabled=False):  # Processors have no quick 16-bit form of these layers.
+        with torch.autocast(clips.device.type, enabled=False):  # CPUs have no quick 16-bit form of these layers.
             logits = self.head(joined)[:, :, -1]
         ticks = torch.linspace(-3, 3, logits.shape[-1], device=logits.device)
         cells_m = self.mean_pose_m.mean(0)[::2] + self.spread_m[::2] * torch.cartesian_prod(ticks, ticks)
@@ -149,18 +152,7 @@ class PoseCaptureDecoder(PoseCapture):
 
     def loss(self, features: Tensor, labels_m: Tensor, weights: Tensor) -> Tensor:
         logits, cells_m = self._logits(features)
-        wanted = torch.exp(
-            -0.5 * (((labels_m[:, 0, :, None, ::2] - cells_m) / (0.2 * self.spread_m[::2])) ** 2).sum(-1)
-        )
-        return weighted_mean(
-            functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none").mean(-1), weights[:, 0]
-        )
-
-
-NETWORKS: dict[str, Callable[[Design], Network]] = dict.fromkeys(backbones.POOLED, Regressor) | {
-    "r3d-pose": R3dPose,
-    "mm-pose": MmPose,
-    "mm-pose-points": MmPoseOfPoints,
-    "posecapture": PoseCapture,
-    "posecapture-decoder": PoseCaptureDecoder,
-}
+        offsets = (labels_m[:, 0, :, None, ::2] - cells_m) / (0.2 * self.spread_m[::2])
+        gaussians = torch.exp(-0.5 * (offsets**2).sum(-1))
+        losses = functional.binary_cross_entropy_with_logits(logits, gaussians, reduction="none")
+        return weighted_mean(losses.mean(-1), weights[:, 0])

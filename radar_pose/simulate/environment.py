@@ -39,7 +39,8 @@ from radar_pose.simulate.room import Room
 
 TRUTH_NAME = "truth.toml"
 
-_CAMERAS, _EMPTY_S = 5, 2.0
+_CAMERAS = 5  # In a ring; chosen.
+_EMPTY_S = 2.0  # Of the empty room's capture; chosen.
 _WRITERS = {
     RawFormat.BIN: (".bin", dca1000.write_bin),
     RawFormat.PACKETS: (".bin", dca1000.write_packets),
@@ -90,15 +91,14 @@ def simulate_environment(
     radar = replace(radar or simulated_radar(), simulated=True, frames=None, axes=None)
     frames = len(radar.units) * sum(len(each.radar_times_s(radar)) for each in performances)
     _check_room_on_disk(folder, frames * frame_bytes(radar) * {RawFormat.JSON: 2.7, RawFormat.NPY: 2}.get(raw, 1.05))
-    rng, room, (centre_m, radius_m) = (
-        np.random.default_rng([seed, 2]),
-        room_for(performances, seed),
-        floor_of(performances),
-    )
+    rng = np.random.default_rng([seed, 2])
+    centre_m, radius_m = floor_of(performances)
+    room = Room.around(centre_m, radius_m, seed)
     ring = ring_rig(_CAMERAS, radius_m + 2.3, seed=seed)
     rig = mocap.Rig(tuple(replace(each, translation_m=each.translation_m - each.rotation @ centre_m) for each in ring))
     offsets_s = {unit: rng.uniform(-0.2, 0.2) for unit in radar.units}
-    truth, done = replace(room.placement, offsets_s={each.name: offsets_s for each in performances}), 0
+    truth = replace(room.placement, offsets_s={each.name: offsets_s for each in performances})
+    done = 0
 
     def counted(blocks: Iterable[Frames], offset_s: float) -> Iterator[Frames]:
         nonlocal done
@@ -127,12 +127,9 @@ def simulate_environment(
 def _check_room_on_disk(folder: Path, needed: float) -> None:
     if visible_entries(folder):
         raise InputError(f"{folder}: is not empty. Remove it, or choose another --output.")
-    free = free_bytes(folder)
-    if needed > 0.9 * free:
-        raise InputError(
-            f"{folder}: the captures would take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "
-            "Simulate fewer or shorter scenes."
-        )
+    if needed > 0.9 * (free := free_bytes(folder)):
+        sizes = f"would take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free"
+        raise InputError(f"{folder}: the captures {sizes}. Simulate fewer or shorter scenes.")
 
 
 def _write_capture(stem: Path, blocks: Iterable[Frames], radar: Radar, raw: RawFormat, times_s: np.ndarray) -> None:

@@ -15,7 +15,7 @@ from radar_pose.keypoints import thesis_keypoints
 from radar_pose.motion import Motion
 from radar_pose.radar import Radar
 
-FPS = 30.0
+FPS = 30.0  # Of the simulated cameras; chosen.
 
 _SUBJECTS = 3
 
@@ -38,15 +38,13 @@ class Performance:
 
 def built_in_performances(scenes: int, seconds: float, seed: int) -> list[Performance]:
     """Three subjects of different builds take turns."""
-    sizes, skeleton = np.random.default_rng([seed, 1]).uniform(0.92, 1.1, _SUBJECTS), mocap.load_skeleton("coco18")
-    return [
-        Performance(
-            f"scene{index + 1:02}",
-            gesturing_person(skeleton, seconds, FPS, sizes[index % _SUBJECTS], 1000 * seed + index),
-            index % _SUBJECTS,
-        )
-        for index in range(scenes)
-    ]
+    sizes = np.random.default_rng([seed, 1]).uniform(0.92, 1.1, _SUBJECTS)
+    skeleton = mocap.load_skeleton("coco18")
+    performances = []
+    for index in range(scenes):
+        poses = gesturing_person(skeleton, seconds, FPS, sizes[index % _SUBJECTS], 1000 * seed + index)
+        performances.append(Performance(f"scene{index + 1:02}", poses, index % _SUBJECTS))
+    return performances
 
 
 def read_performances(paths: Sequence[Path]) -> list[Performance]:
@@ -67,9 +65,10 @@ def performance_of(name: str, poses: Poses) -> Performance:
     keypoints, skeleton = thesis_keypoints(poses), mocap.load_skeleton("coco18")
     points_m = np.full((len(poses), len(skeleton), 3), np.nan)
     for index, joint in enumerate(skeleton.joints):
-        if joint in poses.skeleton.joints or joint in ("neck", "nose"):
-            own = joint in poses.skeleton.joints and joint != "neck"
-            points_m[:, index] = poses.joint(joint) if own else keypoints.joint(joint.replace("nose", "head"))
+        if joint in poses.skeleton.joints and joint != "neck":
+            points_m[:, index] = poses.joint(joint)
+        elif joint in ("neck", "nose"):
+            points_m[:, index] = keypoints.joint("head" if joint == "nose" else "neck")
     points_m = points_m @ z_up_from_world(poses).T
     motion = Motion(Poses.from_points(skeleton, poses.frame, poses.time_s - poses.time_s[0], poses.person, points_m))
     moments = motion.at(np.arange(int(motion.times_s[-1] * FPS) + 1) / FPS)

@@ -1,4 +1,4 @@
-"""A room with a radar in it: furniture, a floor and walls that mirror, and the frames that it records."""
+"""A room with a radar in it: static clutter, multipath off the floor and walls by the image method, and noise."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from radar_pose.frames import Frames, block_frames
 from radar_pose.motion import Motion
 from radar_pose.placement import Placement
 from radar_pose.radar import Radar
-from radar_pose.simulate.people import person
+from radar_pose.simulate.people import scattering_body
 from radar_pose.simulate.signal import Paths, digitised, radial, synthesize
 from radar_pose.threads import in_threads
 
-_NOISE = 12.0
-_FURNITURE = 40
+_NOISE_COUNTS = 12.0  # Thermal noise in ADC counts. All four values are chosen, not measured.
+_FURNITURE = 40  # Static scatterers.
 _PATHS = 160  # The strongest of each person's are kept.
 _SWAY_M = 0.002  # Breathing, which cameras cannot see.
 
@@ -42,7 +42,8 @@ class Room:
         points_m = placement.to_radar(centre_m + sides @ upright.T)
         amplitude = rng.lognormal(5, 0.8, _FURNITURE) * _gain(points_m) ** 2
         # The first is what leaks from the transmitters straight into the receivers.
-        points_m, amplitude = np.vstack([[0, 0.05, 0], points_m]), np.r_[300, amplitude.clip(max=200)]
+        points_m = np.vstack([[0, 0.05, 0], points_m])
+        amplitude = np.r_[300, amplitude.clip(max=200)]
         planes = (([0, 0, 1], 0, 0.4), ([1, 0, 0], radius_m + 0.8, 0.3), ([0, 1, 0], radius_m + 1.0, 0.3))
         mirrors = tuple(
             (normal := turned.T @ axis, float(normal @ placement.to_radar(centre_m)) + away_m, share)
@@ -56,14 +57,15 @@ class Room:
         """One radar's frames, which begin at `times_s` on the motion's clock."""
         # A restart turns each antenna's phase a little.
         restart = np.exp(1j * np.random.default_rng([*seed, 0]).normal(0, 0.03, (radar.shape[1], 1)))
-        still, step = (synthesize(radar, self.furniture) * restart).astype(np.complex64), block_frames(radar)
+        still = (synthesize(radar, self.furniture) * restart).astype(np.complex64)
+        step = block_frames(radar)
 
         def block(first: int) -> Frames:
             own_s = times_s[first : first + step]
             samples = np.repeat(still, len(own_s), 0)
             for rows, paths in self._people(motion, own_s + radar.active_s / 2, people_seed) if motion else ():
                 samples[rows] += synthesize(radar, paths)
-            samples = digitised(samples, radar, _NOISE, np.random.default_rng([*seed, 1 + first]))
+            samples = digitised(samples, radar, _NOISE_COUNTS, np.random.default_rng([*seed, 1 + first]))
             return Frames(first + np.arange(len(own_s)), own_s, samples, np.zeros(len(own_s), np.float32))
 
         return in_threads(block, range(0, len(times_s), step))
@@ -75,26 +77,21 @@ class Room:
             sway_m = _SWAY_M * np.sin(1.6 * times_s[rows, None, None] + [0, 1, 2])
             keypoints_m = self.placement.to_radar(moments.points_m[rows, slots] + sway_m)
             velocity_m_s = moments.velocity_m_s[rows, slots] @ self.placement.radar_from_world.T
-            yield rows, self._paths(*person(seed, int(number)).scatterers(keypoints_m, velocity_m_s))
+            yield rows, self._paths(*scattering_body(seed, int(number)).scatterers(keypoints_m, velocity_m_s))
 
     def _paths(self, points_m: np.ndarray, velocity_m_s: np.ndarray, amplitude: np.ndarray) -> Paths:
         """Directly, and by each mirror on the way out, on the way back, or both."""
-        legs = [(points_m, radial(points_m, velocity_m_s), _gain(points_m))]
-        ways = [(0, 0)]
-        for index, (normal, distance_m, share) in enumerate(self.mirrors, 1):
+        direct = (points_m, radial(points_m, velocity_m_s), _gain(points_m))
+        routes = [(direct, direct, 1.0)]
+        for normal, distance_m, reflectivity in self.mirrors:
             image_m = points_m - 2 * (points_m @ normal - distance_m)[..., None] * normal
             moving_m_s = velocity_m_s - 2 * (velocity_m_s @ normal)[..., None] * normal
-            legs.append((image_m, radial(image_m, moving_m_s), -share * _gain(image_m)))
-            ways += [(0, index), (index, 0), (index, index)]
-        # A glint is aimed along one line of sight, so less of it leaves along another.
+            mirrored = (image_m, radial(image_m, moving_m_s), -reflectivity * _gain(image_m))
+            # A specular echo is aimed along one line of sight, so less of it leaves along another.
+            routes += [(direct, mirrored, 0.6), (mirrored, direct, 0.6), (mirrored, mirrored, 0.6)]
         columns = [
-            (
-                legs[a][0],
-                legs[b][0],
-                legs[a][1] + legs[b][1],
-                amplitude * legs[a][2] * legs[b][2] * (0.6 if a + b else 1),
-            )
-            for a, b in ways
+            (out_m, back_m, out_m_s + back_m_s, amplitude * out_gain * back_gain * share)
+            for (out_m, out_m_s, out_gain), (back_m, back_m_s, back_gain), share in routes
         ]
         joined = [np.concatenate(column, 1) for column in zip(*columns, strict=True)]
         strongest = np.arange(len(points_m))[:, None], np.argpartition(-np.abs(joined[3]), _PATHS, 1)[:, :_PATHS]

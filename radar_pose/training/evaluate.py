@@ -48,7 +48,9 @@ class Evaluation:
         return table
 
     def figures(self) -> dict[str, Any]:
-        labelled, table, baseline = np.isfinite(self.labels_m[..., 0]), self.table_cm(), self.table_cm(True)
+        labelled = np.isfinite(self.labels_m[..., 0])
+        table = self.table_cm()
+        baseline = self.table_cm(True)
         return {
             "mpjpe_mm": 10 * table["all"]["mean"],
             "recall": float(np.isfinite(self.errors_m()).sum() / labelled.sum()),
@@ -88,27 +90,22 @@ def evaluate(run: Run, source: Path | str | None = None, names: Sequence[str] = 
     own = Path(os.path.normpath(run.folder.resolve() / run.settings.dataset))
     unchanged = own.is_file() and open_dataset(own).fingerprint == run.settings.fingerprint
     if source is None and not unchanged:
-        raise InputError(
-            f"{own}: is gone or changed since {run.folder} was trained. Give it, or other data, after the run."
-        )
+        raise InputError(f"{own}: is gone or changed since {run.folder} was trained. Name it, or other data, too.")
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(source or own)
         path = own if unchanged and path.resolve() == own.parent else path
-        like, raw = run.settings.sensing, has_scenes(path) or find_subjects(path)
-        if raw:
-            dataset = build_dataset(path, Path(scratch, "set.h5"), like=like).dataset
+        if has_scenes(path) or find_subjects(path):
+            dataset = build_dataset(path, Path(scratch, "set.h5"), like=run.settings.sensing).dataset
         else:
             dataset = open_current_dataset(path) if source else open_dataset(path)  # Its own is as it was trained on.
         with dataset.file:
             split, takes = held_out(run, dataset, names, split)
-            labels_m, found_m = (
-                labels_of(dataset, takes),
-                np.concatenate([poses_of(run, dataset, take) for take in takes]),
-            )
+            labels_m = labels_of(dataset, takes)
+            found_m = np.concatenate([poses_of(run, dataset, take) for take in takes])
     if not (kept := np.isfinite(labels_m).any((1, 2))).any():
         raise InputError(f"{path}: no frame to evaluate has one person alone. Choose other scenes.")
-    design, scenes = run.settings.design, list(dict.fromkeys(f"{take.subject} {take.scene}".strip() for take in takes))
-    mean_m, simulated = np.array(design.normalisation.mean_pose_m), dataset.contents.simulated
-    return Evaluation(
-        design.skeleton, labels_m[kept], found_m[kept], mean_m, run.network.gives_3d, split, scenes, simulated
-    )
+    design = run.settings.design
+    scenes = list(dict.fromkeys(f"{take.subject} {take.scene}".strip() for take in takes))
+    mean_m, in_3d = np.array(design.normalisation.mean_pose_m), run.network.gives_3d
+    simulated = dataset.contents.simulated
+    return Evaluation(design.skeleton, labels_m[kept], found_m[kept], mean_m, in_3d, split, scenes, simulated)

@@ -13,10 +13,9 @@ from radar_pose.dataset.file import Dataset
 from radar_pose.frames import MOST_LOST
 from radar_pose.models.network import Design, Grid, Network, Normalisation
 from radar_pose.models.recipes import Recipe
-from radar_pose.radar import AXES
 
-_READ_ROWS = 128
-_RUN_FRAMES = 1024
+_READ_ROWS = 128  # Read from the file at once, to bound memory.
+_RUN_FRAMES = 1024  # Given to the network at once, likewise.
 
 
 def rows_of(takes: Sequence[Take]) -> np.ndarray:
@@ -33,33 +32,22 @@ def labels_of(dataset: Dataset, takes: Sequence[Take], name: str = "labels_m") -
 
 
 def grid_of(dataset: Dataset) -> Grid:
-    views, period_s = (
-        tuple(axis for axis in AXES if f"range_{axis}" in dataset),
-        dataset.contents.sensing.frame_period_s,
-    )
-    range_m, angles_deg = (tuple(dataset[name][:].tolist()) if views else () for name in ("range_m", "azimuth_deg"))
-    return Grid(
-        period_s,
-        views,
-        range_m,
-        angles_deg,
-        dataset["doppler_azimuth"].shape[1] if views else 0,
-        dataset["points"].shape[1],
-    )
+    period_s, points = dataset.contents.sensing.frame_period_s, dataset["points"].shape[1]
+    if not dataset.views:
+        return Grid(period_s, (), (), (), 0, points)
+    range_m, angles_deg = (tuple(dataset[name][:].tolist()) for name in ("range_m", "azimuth_deg"))
+    return Grid(period_s, dataset.views, range_m, angles_deg, dataset["doppler_azimuth"].shape[1], points)
 
 
 def design_for(recipe: Recipe, dataset: Dataset, training: Sequence[Take]) -> Design:
-    labels_m, rows, grid = labels_of(dataset, training).astype(float), rows_of(training), grid_of(dataset)
+    labels_m = labels_of(dataset, training).astype(float)
+    rows = rows_of(training)
+    grid = grid_of(dataset)
     if not np.isfinite(labels_m[..., 0]).any(0).all():
-        raise InputError(
-            f"{dataset.path}: its training frames lack one person alone with every joint. Record such scenes."
-        )
+        raise InputError(f"{dataset.path}: no training frames show one person alone with every joint. Record some.")
     mean_m, spread_m = np.nanmean(labels_m, 0), np.nanstd(labels_m, (0, 1)).clip(0.05)
-    levels = (
-        np.array([dataset["range_azimuth"][row] for row in rows[spread(len(rows), 200)]])
-        if grid.views
-        else np.arange(2)
-    )
+    sampled = rows[spread(len(rows), 200)]
+    levels = np.array([dataset["range_azimuth"][row] for row in sampled]) if grid.views else np.arange(2)
     # Labels that no alignment brought into the radar's frame are taken to be centred like its view.
     middle_m = 0.0 if dataset.contents.sensing.radar else mean_m[:, 0].mean()
     normalisation = Normalisation(
@@ -83,18 +71,20 @@ def features_of(network: Network, blocks: Iterable[Mapping[str, np.ndarray]]) ->
 @torch.no_grad()
 def estimate(network: Network, features: Iterable[Tensor]) -> np.ndarray:
     """(frame, joint, 3) for consecutive blocks of one take, of which only a few are held. Its ends are repeated."""
-    context, held, poses = network.before + network.after, list[Tensor](), []
+    context = network.before + network.after
+    held = list[Tensor]()
+    poses = []
     for block in features:
         held += [block] if held else [block[:1].expand(network.before, *block.shape[1:]), block]
         if sum(map(len, held)) > context + _RUN_FRAMES:
             joined = torch.cat(held)
-            poses.append(network.along(joined[:-1]).cpu())
+            poses.append(network.predict_sequence(joined[:-1]).cpu())
             held = [joined[-context - 1 :]]
     last = held[-1][-1:]
-    poses.append(network.along(torch.cat([*held, last.expand(network.after, *last.shape[1:])])).cpu())
+    poses.append(network.predict_sequence(torch.cat([*held, last.expand(network.after, *last.shape[1:])])).cpu())
     return torch.cat(poses).numpy()
 
 
 def distances_m(found_m: np.ndarray, labels_m: np.ndarray, in_3d: bool) -> np.ndarray:
     """(row, joint). A network that gives no y is measured in x and z."""
-    return np.linalg.norm((found_m - labels_m)[..., :: 1 if in_3d else 2], axis=-1)
+    return np.linalg.norm((found_m - labels_m)[..., [0, 1, 2] if in_3d else [0, 2]], axis=-1)

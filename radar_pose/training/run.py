@@ -1,4 +1,4 @@
-"""A trained network, with all that it must meet again."""
+"""A trained network, with the radar and preprocessing that its inputs must have."""
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -46,7 +46,7 @@ class Run:
 
     folder: Path
     settings: Settings
-    record: runs.Record
+    record: runs.RunRecord
     network: Network
     sigma_m: np.ndarray
 
@@ -76,9 +76,7 @@ class Run:
         ours, theirs = (radar_table(each.sensed.ungained) for each in (radar_from_table(trained), radar))
         if differing := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
             listed = "; ".join(f"{key} is {theirs.get(key)}, not {ours.get(key)}" for key in differing)
-            raise InputError(
-                f"its radar is not the one that {self.folder} was trained on: {listed}. Train on this one."
-            )
+            raise InputError(f"its radar is not the one that {self.folder} was trained on: {listed}. Train anew.")
 
     def check_dataset(self, dataset: Dataset) -> None:
         ours, theirs = self.settings.sensing, dataset.contents.sensing
@@ -86,7 +84,9 @@ class Run:
             self.check_radar(radar_from_table(theirs.radar))
             theirs = replace(theirs, radar=ours.radar)
         differing = [each.name for each in fields(Sensing) if getattr(ours, each.name) != getattr(theirs, each.name)]
-        if differing := differing + ["skeleton"] * (dataset.contents.skeleton != self.settings.design.skeleton):
+        if dataset.contents.skeleton != self.settings.design.skeleton:
+            differing.append("skeleton")
+        if differing:
             raise InputError(
                 f"it differs in its {', '.join(differing)} from what {self.folder} was trained on. "
                 "Give the environment itself, which is then processed alike."

@@ -8,10 +8,10 @@ import numpy as np
 from mocap.kit.provenance import digest_of_value
 from mocap.learn.splits import Take
 from radar_pose.dataset.file import Dataset
-from radar_pose.dataset.parts import Made
+from radar_pose.dataset.parts import PartRecord
 
 _KEPT_FRAMES = 16  # Of each take. An excerpt of a fifth of it has one of them 97 times in 100.
-_LEAST_POINTS = 3  # Frames with fewer may be alike by chance.
+_LEAST_POINTS = 3  # Frames with fewer may be alike by chance; chosen.
 
 
 def digests_to_keep(dataset: Dataset, take: Take) -> list[str]:
@@ -26,7 +26,7 @@ def all_digests(dataset: Dataset, take: Take) -> set[str]:
 def _of_captures(dataset: Dataset, take: Take) -> list[str]:
     """These outlast other processing. Sets of MARS and of the simulator have none."""
     with suppress(KeyError, msgspec.DecodeError):
-        return msgspec.json.decode(dataset.file.attrs["made"], type=dict[str, Made])[take.scene].captures
+        return msgspec.json.decode(dataset.file.attrs["made"], type=dict[str, PartRecord])[take.scene].captures
     return []
 
 

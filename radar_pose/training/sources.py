@@ -11,15 +11,13 @@ from radar_pose.formats.folders import find_scenes, has_scenes
 
 RUNS = Path("runs")
 
-_SIMULATED_SCENES, _SIMULATED_S = 8, 30
+_SIMULATED_SCENES = 8  # The size of the demonstration's set; chosen.
+_SIMULATED_S = 30
 
 
 def holds_data(folder: Path) -> bool:
-    return (
-        has_scenes(folder)
-        or any((folder / name).is_file() for name in (NAME, mars.BUILT_NAME))
-        or bool(mars.find_subjects(folder))
-    )
+    built = any((folder / name).is_file() for name in (NAME, mars.BUILT_NAME))
+    return has_scenes(folder) or built or bool(mars.find_subjects(folder))
 
 
 def open_current_dataset(path: Path) -> Dataset:
@@ -33,18 +31,15 @@ def open_current_dataset(path: Path) -> Dataset:
 def dataset_at(source: Path | None, cache: Path = RUNS, progress: Progress = unreported) -> Dataset:
     """Sets of MARS and of the simulator are kept in `cache`; an environment's is its own dataset.h5, kept fresh."""
     if source is None:
-        path = cache / "simulated.h5"
-        return (
-            open_dataset(path)
-            if path.exists()
-            else simulate_dataset(path, _SIMULATED_SCENES, _SIMULATED_S, progress=progress)
-        )
+        if (path := cache / "simulated.h5").exists():
+            return open_dataset(path)
+        return simulate_dataset(path, _SIMULATED_SCENES, _SIMULATED_S, progress=progress)
     if not source.is_dir():
         return open_current_dataset(source)
     if mars.find_subjects(source):
         return build_dataset(source, cache / mars.BUILT_NAME).dataset
     if not has_scenes(source):
-        return open_dataset(next(filter(Path.exists, [source / mars.BUILT_NAME]), source / NAME))
+        return open_dataset(source / (mars.BUILT_NAME if (source / mars.BUILT_NAME).exists() else NAME))
     if not (path := find_scenes(source)[0] / NAME).exists():
         return build_dataset(source, progress=progress).dataset
     with (old := open_dataset(path)).file:

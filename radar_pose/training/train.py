@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,13 +41,14 @@ class Training:
         minutes: float | None = None,
         seed: int = 0,
     ) -> "Training":
-        """Without names to hold out, the set's own hold."""
+        """Without names to hold out, the set's own split is used."""
         contents = dataset.contents
         test, validate = (test, validate) if test else (contents.held_out[0], validate or contents.held_out[1])
         with located(dataset.path):
             takes = split_takes(contents.takes, test, validate, contents.sensing.frame_period_s)
         training = [take for take in takes if take.split == "train"]
-        plan, default = _plan(recipe, sum(map(len, training)), minutes, seed), RUNS / recipe.model
+        plan = _plan(recipe, sum(map(len, training)), minutes, seed)
+        default = RUNS / recipe.model
         settings = Settings(
             design_for(recipe, dataset, training),
             plan,
@@ -62,10 +63,12 @@ class Training:
         seen = (each for take in takes if take.split != "test" for each in digests_to_keep(dataset, take))
         return cls(dataset, settings, takes, runs.claim_folder(output, default, KIND, settings, seen))
 
-    def run(
-        self, hardware: Hardware, report: Callable[[runs.Check], None] | None = None, progress: Progress = unreported
-    ) -> Run:
-        from mocap.learn.trainer import fit
+    @property
+    def finished(self) -> bool:
+        return runs.read_record(self.folder, KIND).finished
+
+    def run(self, hardware: Hardware, report: runs.Report | None = None, progress: Progress = unreported) -> Run:
+        from mocap.learn.trainer import fit  # Lightning takes seconds to import.
 
         design, plan = self.settings.design, self.settings.plan
         task = PoseTask(build_network(design, plan.seed), self.dataset, self.takes)
@@ -74,9 +77,10 @@ class Training:
 
 
 def _plan(recipe: Recipe, frames: int, minutes: float | None, seed: int) -> Plan:
-    steps = recipe.steps or math.ceil(recipe.epochs * frames / recipe.batch / (recipe.clip if recipe.ours else 1))
+    scored = recipe.clip if recipe.is_limbnet else 1  # The frames of a clip that have a loss.
+    steps = recipe.steps or math.ceil(recipe.epochs * frames / recipe.batch / scored)
     plan = Plan(recipe.optimiser, recipe.rate, recipe.weight_decay, steps, minutes, seed=seed)
-    if recipe.ours:
+    if recipe.is_limbnet:
         return replace(plan, warm_up=0.05, betas=(0.9, 0.98), clip_norm=1.0)
     # How many epochs some minutes hold is not known beforehand, so they are one cycle.
     return plan if minutes else replace(plan, cycles=warm_restarts(steps * recipe.batch / frames))
@@ -96,5 +100,5 @@ def train(
     """On an environment, a training set or MARS. `changes` are to the model's recipe, such as steps or causal."""
     folder = Path(output) if output else None
     dataset = dataset_at(Path(source), folder.parent if folder else RUNS)
-    recipe = recipe_for(model, "range_azimuth" in dataset).changed(**changes)
+    recipe = recipe_for(model, bool(dataset.views)).changed(**changes)
     return Training.planned(dataset, recipe, folder, test, validate, minutes, seed).run(Hardware.chosen(device))

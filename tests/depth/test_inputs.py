@@ -10,9 +10,9 @@ from mocap import InputError
 from mocap.depth import Hints
 from mocap.depth.pinhole import Pinhole, Resampler
 from mocap.depth.silhouette import repaired, silhouette
+from mocap.depth.training.augmentation import synthetic_examples
 from mocap.depth.training.baselines import surfaces_m
-from mocap.depth.training.examples import Cast, LabelledSet
-from mocap.depth.training.staging import staged_examples
+from mocap.depth.training.examples import LabelledSet, PersonPatches
 from tests.depth.helpers import CAMERA, rendered_m, standing_m, write_depth_scene, write_itop
 
 PINHOLE = Pinhole()
@@ -25,14 +25,14 @@ def examples_of(path, **hints):
 
 def test_a_silhouette_leaves_out_floor_and_wall_and_stray_labels_move_onto_it():
     joints_m = CAMERA.from_world(standing_m(1))
-    depth_mm, spots = (1e3 * rendered_m(joints_m, PINHOLE.lens)).astype("u2"), PINHOLE.spots(joints_m[0])
-    person, truth = silhouette(depth_mm, spots, PINHOLE), rendered_m(joints_m, PINHOLE.lens, room=False) > 0
+    depth_mm, uvd = (1e3 * rendered_m(joints_m, PINHOLE.lens)).astype("u2"), PINHOLE.project(joints_m[0])
+    person, truth = silhouette(depth_mm, uvd, PINHOLE), rendered_m(joints_m, PINHOLE.lens, room=False) > 0
     assert (person & truth).sum() / (person | truth).sum() > 0.95
-    stray = spots.copy()
+    stray = uvd.copy()
     stray[0, 1] -= 30
     mended = repaired(stray, person, depth_mm, PINHOLE)
-    assert (mended[1:] == spots[1:]).all()
-    assert mended[0, 1:] == pytest.approx([np.flatnonzero(person.any(1))[0], spots[0, 2]], abs=1)
+    assert (mended[1:] == uvd[1:]).all()
+    assert mended[0, 1:] == pytest.approx([np.flatnonzero(person.any(1))[0], uvd[0, 2]], abs=1)
     depth_mm[: int(stray[0, 1]) + 3] = 1000  # Now the head may be behind something.
     assert (repaired(stray, person, depth_mm, PINHOLE) == stray).all()
 
@@ -42,7 +42,7 @@ def test_a_distorted_camera_is_resampled_to_the_same_points():
     point_m, depth = np.array([1.1, -0.9, 2.5]), np.zeros((576, 640), "u2")
     cv2.circle(depth, lens.project(point_m).round().astype(int).tolist(), 5, 2500, -1)
     v, u = np.nonzero((resampler := Resampler(lens))(depth))
-    assert resampler.pinhole.points_m(np.array([u.mean(), v.mean(), 2.5])) == pytest.approx(point_m, abs=0.005)
+    assert resampler.pinhole.unproject(np.array([u.mean(), v.mean(), 2.5])) == pytest.approx(point_m, abs=0.005)
     frame = np.arange(320 * 240, dtype="f4").reshape(240, 320)
     assert (Resampler(PINHOLE.lens)(frame) == frame).all()
 
@@ -64,17 +64,17 @@ def test_itop_s_people_validity_and_axes(tmp_path):
 
 def test_utd_mhad_is_unmirrored_and_its_labels_lie_behind_the_surface(data):
     examples = examples_of(data / "depth/utd_mhad/Depth/a1_s1_t1_depth.mat")
-    spots = np.concatenate([each.spots for each in examples])
-    assert (spots[:, 2, 0] < spots[:, 3, 0]).all()  # Facing us, their right is on our left.
-    assert 0.02 < np.nanmedian([each.spots[..., 2] - surfaces_m(each, each.spots) for each in examples]) < 0.12
-    assert np.mean([(each.spots != each.mended).any(-1) for each in examples]) < 0.05
+    uvd = np.concatenate([each.uvd for each in examples])
+    assert (uvd[:, 2, 0] < uvd[:, 3, 0]).all()  # Facing us, their right is on our left.
+    assert 0.02 < np.nanmedian([each.uvd[..., 2] - surfaces_m(each, each.uvd) for each in examples]) < 0.12
+    assert np.mean([(each.uvd != each.mended).any(-1) for each in examples]) < 0.05
 
 
-def test_staged_people_keep_their_labels_on_their_bodies(depth_lab):
+def test_composited_people_keep_their_labels_on_their_bodies(depth_lab):
     behind_m, facing = [], []
-    for each in staged_examples(Cast.of(iter(examples_of(depth_lab / "one")), repair=True), 64):
-        behind_m += list((each.spots[..., 2] - surfaces_m(each, each.spots)).ravel())
-        facing += list(each.spots[:, 10, 0] - each.spots[:, 9, 0])
+    for each in synthetic_examples(PersonPatches.of(iter(examples_of(depth_lab / "one")), repair=True), 64):
+        behind_m += list((each.uvd[..., 2] - surfaces_m(each, each.uvd)).ravel())
+        facing += list(each.uvd[:, 10, 0] - each.uvd[:, 9, 0])
     assert np.mean(np.array(behind_m)[np.isfinite(behind_m)] > -0.05) > 0.97
     assert 0.04 < np.nanmedian(behind_m) < 0.15
     assert len(facing) > 64
@@ -126,5 +126,5 @@ def test_bad_frames_are_named(damage, message, tmp_path):
 
 def test_everybody_in_a_crowded_frame_is_a_target(tmp_path):
     people_m = np.stack([standing_m(2, seed) + np.array([-1.2, 0.7 * seed - 1.4, 0]) for seed in range(5)], 1)
-    cast = Cast.of(iter(examples_of(write_depth_scene(tmp_path / "lab/walk", people_m))), repair=True)
-    assert max(len(each.spots) for each in staged_examples(cast, 16)) == 5
+    patches = PersonPatches.of(iter(examples_of(write_depth_scene(tmp_path / "lab/walk", people_m))), repair=True)
+    assert max(len(each.uvd) for each in synthetic_examples(patches, 16)) == 5

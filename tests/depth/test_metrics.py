@@ -10,7 +10,7 @@ from mocap.depth.pinhole import Pinhole
 
 def test_a2j_s_published_share_within_10_cm(data):
     folder = data / "depth/itop/a2j"
-    found_m = Pinhole().points_m(scipy.io.loadmat(folder / "itop_side_88.mat")["resultUVD"])
+    found_m = Pinhole().unproject(scipy.io.loadmat(folder / "itop_side_88.mat")["resultUVD"])
     true_m = scipy.io.loadmat(folder / "itop_side_keypoints3D_test.mat")["keypoints3D"] * (1, -1, 1)
     assert round(100 * score_joints(found_m, true_m)["within_10cm"], 2) == 88.02
 

@@ -11,7 +11,7 @@ from mocap.depth.network.build import build_network, for_inference
 from mocap.depth.network.darknet import Darknet, Layer, load_darknet_weights
 from mocap.depth.network.decode import find_centres
 from mocap.depth.recipes import RECIPES, Preset
-from mocap.depth.training.examples import Cast, LabelledSet
+from mocap.depth.training.examples import LabelledSet, PersonPatches
 from mocap.depth.training.tasks import JointTask
 from tests.depth.helpers import narrowed
 
@@ -20,8 +20,8 @@ PAPER = RECIPES[Preset.PAPER]
 
 def joint_task(lab, recipe, batch):
     labelled = LabelledSet(lab / "one", mocap.depth.Hints())
-    cast = Cast.of(labelled.examples(labelled.takes, step=8), repair=True)
-    task = JointTask(build_network(recipe.joints.shape, 15), batch, cast, [], recipe.crop)
+    patches = PersonPatches.of(labelled.examples(labelled.takes, step=8), repair=True)
+    task = JointTask(build_network(recipe.joints.shape, 15), batch, patches, [], recipe.crop)
     task.set_up(torch.device("cpu"))
     torch.manual_seed(0)
     return task

@@ -87,17 +87,17 @@ def variants(data: Path, scratch: Path) -> Iterator[Row]:
 
 def _paper_step(data: Path, scratch: Path) -> Row:
     """Of 64 images in four parts, in the trainer."""
-    from mocap.depth.training.examples import Cast
+    from mocap.depth.training.examples import PersonPatches
     from mocap.depth.training.train import Training, recipe_for
     from mocap.learn import runs
     from mocap.learn.hardware import Hardware
 
-    recipe, checks = recipe_for("paper", "padded", None, None).lasting(1, None, 0), list[runs.Check]()
+    recipe, checks = recipe_for("paper", "padded", None, None).with_length(1, None, 0), list[runs.Validation]()
     training = Training.planned(
         data / "depth/utd_mhad", mocap.depth.Hints(), recipe, test=_TEST, output=scratch / "paper"
     )
     first, *_ = (take for take in training.takes if take.split == "validate")
     training = replace(training, takes=(training.takes[0], replace(first, end=first.first + 4)))
-    cast = Cast.of(training.labelled.examples(training.takes[:1]), repair=True)
-    training.train_stage("joints", cast, Hardware.chosen(), checks.append)
+    patches = PersonPatches.of(training.labelled.examples(training.takes[:1]), repair=True)
+    training.train_stage("joints", patches, Hardware.chosen(), checks.append)
     return "paper preset, one step", f"{checks[0].elapsed_s:.0f} s, loss {checks[0].loss:.0f}", "", ""

@@ -10,7 +10,7 @@ from mocap.depth.formats.utd_mhad import is_utd_mhad, open_utd_mhad
 from mocap.errors import InputError
 from mocap.formats.files import visible_entries
 
-_LEVELS = 3
+_LEVELS = 3  # Of folders below the one given: <scene>/depth/<camera>.
 
 
 def find_footage(path: Path, hints: Hints) -> list[DepthFootage]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -14,8 +15,9 @@ from mocap.depth.pinhole import Pinhole
 from mocap.errors import InputError
 from mocap.formats.files import reading
 
-_DEPTH, _LABELS = "_depth_map.h5", "_labels.h5"
-_MOST_FRAMES = 1_000_000
+_DEPTH = "_depth_map.h5"
+_LABELS = "_labels.h5"
+_MOST_FRAMES = 1_000_000  # A guard against damaged files.
 
 
 def is_itop(path: Path) -> bool:
@@ -33,16 +35,12 @@ def open_itop(path: Path, unit_m: float | None) -> list[DepthFootage]:
     if labels.is_file():
         with _opened(labels) as file:
             subjects = [each.partition("_")[0] for each in _table(file, "id", count)[:].astype(bytes).astype(str)]
-    footage, first = [], 0
-    for subject, own in groupby(subjects):
-        rows = first + np.arange(len(list(own)))
-        read, labelled = partial(_frames, path, first), partial(_labels, labels, rows, count)
-        scene, first = stem.rpartition("_")[2].lower(), rows[-1] + 1
-        footage.append(
-            DepthFootage(
-                path, scene, subject, lens, rows, rows * PERIOD_S, read, unit_m or 1.0, labelled, None, (labels,)
-            )
-        )
+    footage, scene = [], stem.rpartition("_")[2].lower()
+    for subject, own in groupby(range(count), subjects.__getitem__):
+        rows = np.array(list(own))
+        read, labelled = partial(_frames, path, rows[0]), partial(_labels, labels, rows, count)
+        whole = DepthFootage(path, scene, subject, lens, rows, rows * PERIOD_S, read, unit_m or 1.0, labelled)
+        footage.append(replace(whole, label_files=(labels,)))
     return footage
 
 

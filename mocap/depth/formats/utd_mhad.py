@@ -18,9 +18,9 @@ from mocap.formats.files import reading
 from mocap.lens import Lens
 
 _LENS = Lens((320, 240), np.array([[285.63, 0, 159], [0, 285.63, 120], [0, 0, 1]]), np.zeros(5))
-_JOINTS = [0, 1, 8, 4, 9, 5, 11, 7, 2, 16, 12, 17, 13, 18, 14]
+_JOINTS = [0, 1, 8, 4, 9, 5, 11, 7, 2, 16, 12, 17, 13, 18, 14]  # The Kinect's, in the order of ours.
 _LAG = 2  # Skeleton t belongs to frame t + 2.
-_MOST_FRAMES = 10_000
+_MOST_FRAMES = 10_000  # A guard against damaged files.
 
 
 def is_utd_mhad(path: Path) -> bool:
@@ -44,10 +44,9 @@ def open_utd_mhad(path: Path, unit_m: float | None) -> DepthFootage:
         joints_m = _array(found, "d_skel").transpose(2, 0, 1)[: max(count - _LAG, 0), _JOINTS] * (-1, -1, 1)
         return Labels(np.arange(len(joints_m)) + _LAG, joints_m)
 
-    subject, frame = re.search(r"(?<=_)s\d+(?=_)", scene.lower()), np.arange(count)
-    return DepthFootage(
-        path, scene, subject[0] if subject else "", _LENS, frame, frame * PERIOD_S, read, unit_m or 1e-3, labels
-    )
+    subject = named[0] if (named := re.search(r"(?<=_)s\d+(?=_)", scene.lower())) else ""
+    frame = np.arange(count)
+    return DepthFootage(path, scene, subject, _LENS, frame, frame * PERIOD_S, read, unit_m or 1e-3, labels)
 
 
 def _shape(path: Path, name: str, sides: tuple[int, int]) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mocap.depth.recipes import Shape
+from mocap.depth.recipes import Architecture
 from mocap.errors import InputError
 from mocap.formats.files import read_bytes, reading
 
@@ -29,7 +29,7 @@ class _Residual(nn.Sequential):
 class Darknet(nn.Module):
     """Gives the features at the strides 8, 16 and 32."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.widths = shape.widths[-3:]
         self.stem = Layer(shape.channels, shape.stem, 3) if shape.stem else nn.Identity()
@@ -52,11 +52,9 @@ def load_darknet_weights(backbone: nn.Module, path: Path) -> None:
     After a header, each layer has its norm's bias, scale, mean and variance, and then its kernels, as float32.
     """
     layers = [each for each in backbone.modules() if isinstance(each, Layer)]
-    wanted: list[Any] = [
-        tensor
-        for convolution, norm, _ in layers
-        for tensor in (norm.bias, norm.weight, norm.running_mean, norm.running_var, convolution.weight)
-    ]
+    wanted: list[Any] = []
+    for convolution, norm, _ in layers:
+        wanted += [norm.bias, norm.weight, norm.running_mean, norm.running_var, convolution.weight]
     sizes = [tensor.numel() for tensor in wanted]
     with reading(path):
         data = read_bytes(path, 1 << 30)

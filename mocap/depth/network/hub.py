@@ -44,9 +44,8 @@ class HubBackbone(nn.Module):
         with _loading(pretrained or "the run's backbone") as library:
             config = library.AutoConfig.for_model(**json.loads(architecture) | {"num_channels": channels})
             kind = library.MODEL_FOR_BACKBONE_MAPPING[type(config)]
-            self.model = (
-                kind.from_pretrained(pretrained, config=config, use_safetensors=True) if pretrained else kind(config)
-            )
+            options = {"config": config, "use_safetensors": True}
+            self.model = kind.from_pretrained(pretrained, **options) if pretrained else kind(config)
         self.widths = tuple(self.model.train().channels)
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -10,23 +10,23 @@ import numpy as np
 
 from mocap.arrays import finite_mean, pair_within
 from mocap.depth.body import SKELETON
-from mocap.depth.detector import Found, find
+from mocap.depth.detector import FramePoses, find
 from mocap.depth.formats.images import Hints
 from mocap.depth.metrics import score_boxes, score_joints
 from mocap.depth.run import KIND, Run
-from mocap.depth.stages import SURE_PERSON
-from mocap.depth.training.baselines import middles_m, surfaces_m
-from mocap.depth.training.examples import Cast, Example, LabelledSet
-from mocap.depth.training.staging import staged_examples
+from mocap.depth.stages import PERSON_SCORE
+from mocap.depth.training.augmentation import synthetic_examples
+from mocap.depth.training.baselines import centroids_m, surfaces_m
+from mocap.depth.training.examples import Example, LabelledSet, PersonPatches
 from mocap.errors import InputError, located
 from mocap.evaluate.metrics import PAIRING_M
 from mocap.learn.runs import read_record
 from mocap.learn.splits import Take, named_takes
 from mocap.progress import Progress, unreported
 
-_CHUNK = 64
-_SHOWN = 6
-_HIDDEN_M = 0.2  # A joint this far behind the surface is behind another part of the body, or another thing.
+_CHUNK = 64  # Frames in memory at once.
+_SHOWN = 6  # Frames in the picture.
+_HIDDEN_M = 0.2  # A joint this far behind the surface is occluded; chosen.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +43,13 @@ class Evaluation:
     boxes: dict[str, float]
     false_people: int
     false_joints: int
+    shown: list[tuple[Example, FramePoses]]
+    cluttered: bool
     true_m: np.ndarray
     found_m: np.ndarray
     mean_pose_m: np.ndarray
     on_surface_m: np.ndarray
     hidden: np.ndarray
-    shown: list[tuple[Example, Found]]
-    cluttered: bool
 
     def figures(self) -> dict[str, Any]:
         hidden_m = np.where(self.hidden[..., None], self.true_m, np.nan)
@@ -84,13 +84,14 @@ def evaluate(
     hints: Hints | None = None,
     progress: Progress = unreported,
 ) -> Evaluation:
-    """On the run's held-out frames or another set. With `clutter`, their people are put together in made-up rooms."""
+    """On the run's held-out frames or another set. With `clutter`, people are composited into synthetic rooms."""
     labelled, takes = _held_out(run, Path(source) if source else None, test, hints)
     examples, count = labelled.examples(takes, progress), sum(map(len, takes))
     if clutter:
-        examples = staged_examples(Cast.of(examples, repair=False), count)
+        examples = synthetic_examples(PersonPatches.of(examples, repair=False), count)
     candidates, boxes_px, rows = [], [], []
-    even, worst = list[tuple[Example, Found]](), list[tuple[float, Example, Found]]()
+    even = list[tuple[Example, FramePoses]]()
+    worst = list[tuple[float, Example, FramePoses]]()
     false_people = false_joints = 0
     for index, (example, found) in enumerate(_with_found(run, examples)):
         true_m, pinhole = example.joints_m, example.pinhole
@@ -100,34 +101,25 @@ def evaluate(
         found_m[true] = found.points_m[own]
         false_people += len(found.points_m) - len(own)
         false_joints += int(np.isfinite(np.delete(found.points_m, own, 0)[..., 0]).sum())
-        spots = pinhole.spots(found_m)
-        spots[..., 2] = surfaces_m(example, spots) + run.behind_m
-        hidden = example.spots[..., 2] - surfaces_m(example, example.spots) > _HIDDEN_M
-        mean_pose_m = middles_m(example) + run.mean_pose_m if example.masks else true_m * np.nan
-        rows.append((true_m, found_m, mean_pose_m, pinhole.points_m(spots), hidden))
+        uvd = pinhole.project(found_m)
+        uvd[..., 2] = surfaces_m(example, uvd) + run.behind_m
+        hidden = example.uvd[..., 2] - surfaces_m(example, example.uvd) > _HIDDEN_M
+        mean_pose_m = centroids_m(example) + run.mean_pose_m if example.masks else true_m * np.nan
+        rows.append((true_m, found_m, mean_pose_m, pinhole.unproject(uvd), hidden))
         candidates.append(found.candidates)
         boxes_px.append(example.boxes_px)
-        even += [(example, found)] * (len(even) < _SHOWN and index >= (len(even) + 0.5) * count / _SHOWN - 1)
-        if len(true_m) and (miss_m := apart_m.min(1, initial=np.inf).max()) > (worst[0][0] if worst else -1):
-            worst = [(miss_m, example, found)]
-    true_m, found_m, mean_pose_m, on_surface_m, hidden = map(np.concatenate, zip(*rows, strict=True))
-    return Evaluation(
-        tuple(dict.fromkeys(take.subject or take.scene for take in takes)),
-        len(rows),
-        score_boxes(candidates, boxes_px, SURE_PERSON),
-        false_people,
-        false_joints,
-        true_m,
-        found_m,
-        mean_pose_m,
-        on_surface_m,
-        hidden,
-        even + [each[1:] for each in worst],
-        clutter,
-    )
+        if len(even) < _SHOWN and index >= (len(even) + 0.5) * count / _SHOWN - 1:
+            even.append((example, found))
+        if len(true_m) and (error_m := apart_m.min(1, initial=np.inf).max()) > (worst[0][0] if worst else -1):
+            worst = [(error_m, example, found)]
+    names = tuple(dict.fromkeys(take.subject or take.scene for take in takes))
+    boxes = score_boxes(candidates, boxes_px, PERSON_SCORE)
+    shown = even + [each[1:] for each in worst]
+    arrays = map(np.concatenate, zip(*rows, strict=True))
+    return Evaluation(names, len(rows), boxes, false_people, false_joints, shown, clutter, *arrays)
 
 
-def _with_found(run: Run, examples: Iterator[Example]) -> Iterator[tuple[Example, Found]]:
+def _with_found(run: Run, examples: Iterator[Example]) -> Iterator[tuple[Example, FramePoses]]:
     for pinhole, own in groupby(examples, lambda each: each.pinhole):
         while chunk := list(islice(own, _CHUNK)):
             yield from zip(chunk, find(run, [each.depth_mm for each in chunk], pinhole), strict=True)

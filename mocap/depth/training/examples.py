@@ -23,21 +23,21 @@ from mocap.learn.splits import Take
 from mocap.progress import Progress, unreported
 
 ON_PERSON = FURTHEST_MM + 1  # The bit that marks a person's pixels.
-MOST_BYTES = 16 << 30
-_FEWEST_PIXELS = 50
-_BARE = 0.8  # A frame whose people have this share of its depths has had its background removed.
-_FITTING = 0.5
+MOST_BYTES = 16 << 30  # Of training frames in memory; chosen.
+_FEWEST_PIXELS = 50  # Of a silhouette that counts as a person; chosen.
+_BARE = 0.8  # If people have this share of a frame's depths, its background was removed; chosen.
+_FITTING = 0.5  # The least share of frames whose labels must lie on a silhouette; chosen.
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A frame with those of its people who can be seen. `mended` are their spots after label repair."""
+    """A frame with those of its people who can be seen. `repaired_uvd` are their joints after label repair."""
 
     depth_mm: np.ndarray
     pinhole: Pinhole
     masks: list[np.ndarray]
-    spots: np.ndarray
-    mended: np.ndarray
+    uvd: np.ndarray
+    repaired_uvd: np.ndarray
     outlines_px: np.ndarray
 
     @property
@@ -46,7 +46,7 @@ class Example:
 
     @property
     def joints_m(self) -> np.ndarray:
-        return self.pinhole.points_m(self.spots)
+        return self.pinhole.unproject(self.uvd)
 
 
 class LabelledSet:
@@ -102,9 +102,9 @@ class LabelledSet:
             indices = self._indices[source][take.first - first : take.end - first : step]
             for index, depth_mm in zip(indices, footage.frames_mm(indices), strict=True):
                 joints_m = labels.joints_m[slice(*np.searchsorted(labels.index, [index, index + 1]))]
-                spots = footage.pinhole.spots(joints_m)
+                uvd = footage.pinhole.project(joints_m)
                 progress((done := done + 1) * step, total)
-                if example := _example(depth_mm, spots[footage.pinhole.shows(spots[:, TORSO])], footage.pinhole):
+                if example := _example(depth_mm, uvd[footage.pinhole.shows(uvd[:, TORSO])], footage.pinhole):
                     fitting += 1
                     yield example
             if done >= 30 and fitting < _FITTING * done:
@@ -116,7 +116,7 @@ class LabelledSet:
 def _usable(footage: DepthFootage, labels: Labels) -> np.ndarray:
     """The frames with a torso in view. Somebody without a known torso would pass for part of the room."""
     torsos_m = labels.joints_m[:, TORSO]
-    shown = footage.pinhole.shows(footage.pinhole.spots(torsos_m))
+    shown = footage.pinhole.shows(footage.pinhole.project(torsos_m))
     return np.setdiff1d(labels.index[shown], labels.index[np.isnan(torsos_m[:, 0])])
 
 
@@ -129,10 +129,10 @@ def _misfit(footage: DepthFootage) -> InputError:
 
 def _example(depth_mm: np.ndarray, everybody: np.ndarray, pinhole: Pinhole) -> Example | None:
     people = []
-    for spots in everybody:
-        if np.count_nonzero(mask := silhouette(depth_mm, spots, pinhole)) >= _FEWEST_PIXELS:
-            mended = repaired(spots, mask, depth_mm, pinhole)
-            people.append((mask, spots, mended, outline_px(mask, mended, pinhole)))
+    for uvd in everybody:
+        if np.count_nonzero(mask := silhouette(depth_mm, uvd, pinhole)) >= _FEWEST_PIXELS:
+            repaired_uvd = repaired(uvd, mask, depth_mm, pinhole)
+            people.append((mask, uvd, repaired_uvd, outline_px(mask, repaired_uvd, pinhole)))
     if not people:
         return None
     masks, *arrays = zip(*people, strict=True)
@@ -140,36 +140,37 @@ def _example(depth_mm: np.ndarray, everybody: np.ndarray, pinhole: Pinhole) -> E
 
 
 @dataclass(frozen=True, eq=False)
-class Cast:
+class PersonPatches:
     """A row for each person. People of one frame are neighbours, and share a patch of `pixels`.
 
     patch: (row, 5), its first pixel, and its left, top, width and height in the frame.
-    company: (row, 2), the first row of the frame, and how many it has.
-    roomed: whether the patch holds a real background.
+    group: (row, 2), the first row of the frame, and how many it has.
+    has_background: whether the patch holds a real background.
     """
 
     pixels: np.ndarray
     patch: np.ndarray
-    company: np.ndarray
-    roomed: np.ndarray
-    spots: np.ndarray
+    group: np.ndarray
+    has_background: np.ndarray
+    uvd: np.ndarray
     outlines_px: np.ndarray
 
     @classmethod
-    def of(cls, examples: Iterator[Example], repair: bool) -> "Cast":
+    def of(cls, examples: Iterator[Example], repair: bool) -> "PersonPatches":
         pixels, rows = bytearray(), list[tuple[object, ...]]()
         for example in examples:
             on_people, seen = np.logical_or.reduce(example.masks), example.depth_mm > 0
-            roomed = np.count_nonzero(on_people) < _BARE * np.count_nonzero(seen)
+            has_background = np.count_nonzero(on_people) < _BARE * np.count_nonzero(seen)
             left, top, width, height = cv2.boundingRect(seen.view(np.uint8))
             part = np.s_[top : top + height, left : left + width]
-            shared = (len(pixels) // 2, left, top, width, height), (len(rows), len(example.masks)), roomed
-            pixels += (example.depth_mm[part] | (on_people if roomed else seen)[part] * np.uint16(ON_PERSON)).tobytes()
+            shared = (len(pixels) // 2, left, top, width, height), (len(rows), len(example.masks)), has_background
+            marked = on_people if has_background else seen
+            pixels += (example.depth_mm[part] | marked[part] * np.uint16(ON_PERSON)).tobytes()
             if len(pixels) > MOST_BYTES:
                 raise InputError(f"the training frames take over {MOST_BYTES >> 30} GB. Train on fewer scenes.")
-            people = zip(example.mended if repair else example.spots, example.outlines_px, strict=True)
+            people = zip(example.repaired_uvd if repair else example.uvd, example.outlines_px, strict=True)
             rows += [(*shared, *person) for person in people]
         return cls(np.frombuffer(pixels, np.uint16), *map(np.array, zip(*rows, strict=True)))
 
     def __len__(self) -> int:
-        return len(self.spots)
+        return len(self.uvd)

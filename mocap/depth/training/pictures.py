@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from mocap.depth.body import SKELETON
 from mocap.depth.pictures import draw_frame
 from mocap.depth.training.evaluate import Evaluation
-from mocap.formats.files import replacing
+from mocap.learn.figures import save_figure
 
 
 def draw_evaluation(found: Evaluation, title: str, path: Path) -> None:
@@ -20,7 +20,7 @@ def draw_evaluation(found: Evaluation, title: str, path: Path) -> None:
         draw_frame(axes, example.depth_mm, example.pinhole, own.points_m, np.arange(len(own.points_m)))
         boxes_px = own.candidates[: len(own.points_m)].T
         axes.plot(boxes_px[[0, 2, 2, 0, 0]], boxes_px[[1, 1, 3, 3, 1]], color="gold", linewidth=0.8)
-        axes.scatter(*example.spots[..., :2].T, s=12, c="deepskyblue", marker="+", linewidths=0.8, zorder=4)
+        axes.scatter(*example.uvd[..., :2].T, s=12, c="deepskyblue", marker="+", linewidths=0.8, zorder=4)
     cells[len(found.shown) - 1].set_title("the worst")
     for axes in cells[len(found.shown) :]:
         axes.axis("off")
@@ -32,15 +32,12 @@ def draw_evaluation(found: Evaluation, title: str, path: Path) -> None:
     for index, (name, points_m) in enumerate(ways.items()):
         errors_cm = 100 * np.linalg.norm(points_m - found.true_m, axis=-1)
         curves.plot(limits_cm, 100 * np.searchsorted(np.sort(errors_cm[known]), limits_cm) / known.sum(), label=name)
-        bars.bar(
-            np.arange(len(SKELETON)) + 0.28 * (index - 1), 100 * (errors_cm < 10).sum(0) / known.sum(0).clip(1), 0.28
-        )
+        within = 100 * (errors_cm < 10).sum(0) / known.sum(0).clip(1)
+        bars.bar(np.arange(len(SKELETON)) + 0.28 * (index - 1), within, 0.28)
     curves.set(xlabel="distance in 3D (cm)", ylabel="joints within it (%)", xlim=(0, 25), ylim=(0, 100))
     curves.legend(loc="lower right")
     curves.grid(alpha=0.3)
     bars.set(ylabel="within 10 cm (%)", ylim=(0, 100))
-    bars.set_xticks(
-        range(len(SKELETON)), [joint.replace("_", " ") for joint in SKELETON.joints], rotation=35, ha="right"
-    )
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=90)
+    names = [joint.replace("_", " ") for joint in SKELETON.joints]
+    bars.set_xticks(range(len(names)), names, rotation=35, ha="right")
+    save_figure(figure, path, dpi=90)

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from mocap.depth.footage import PERIOD_S
@@ -11,8 +12,8 @@ from mocap.depth.formats.images import Hints
 from mocap.depth.network.build import build_network
 from mocap.depth.network.hub import architecture_of
 from mocap.depth.recipes import RECIPES, Crop, Preset, Recipe
-from mocap.depth.run import CLASSES, KIND, STAGE_KIND, Run, Settings, Source, load_run
-from mocap.depth.training.examples import Cast, Example, LabelledSet
+from mocap.depth.run import CLASSES, KIND, STAGE_KIND, DataSource, Run, Settings, load_run
+from mocap.depth.training.examples import Example, LabelledSet, PersonPatches
 from mocap.depth.training.tasks import JointTask, PersonTask
 from mocap.errors import InputError, located
 from mocap.formats.files import fingerprint
@@ -22,8 +23,8 @@ from mocap.learn.splits import Take, named_takes, split_takes
 from mocap.methods import chosen
 from mocap.progress import Progress, unreported
 
-_VALIDATION_FRAMES = 400
-_MANY_SCENES = 20
+_VALIDATION_FRAMES = 400  # At most, to keep each validation short; chosen.
+_MANY_SCENES = 20  # From so many on, every eleventh validates; chosen.
 
 
 def recipe_for(preset: str, crop: str, pretrained: str | None, backbone: str | None) -> Recipe:
@@ -34,9 +35,9 @@ def recipe_for(preset: str, crop: str, pretrained: str | None, backbone: str | N
     if pretrained and Path(pretrained).is_file():
         if recipe.preset is not Preset.PAPER:
             raise InputError(f"{pretrained}: Darknet's weights fit Darknet-53 alone. Add --preset paper.")
-        return recipe.seeing(3, None)
+        return recipe.with_backbone(3, None)
     name = pretrained or backbone
-    return recipe.seeing(3 if pretrained else 1, architecture_of(name) if name else None)
+    return recipe.with_backbone(3 if pretrained else 1, architecture_of(name) if name else None)
 
 
 def _split(labelled: LabelledSet, test: Sequence[str], validate: Sequence[str]) -> tuple[Take, ...]:
@@ -52,7 +53,9 @@ def _held_out(labelled: LabelledSet, test: Sequence[str], validate: Sequence[str
     if not test and len(subjects) > 1 and all(take.scene != "test" for take in labelled.takes):
         test = subjects[-1:]
     scenes = list(dict.fromkeys(take.scene for take in _split(labelled, test, validate) if take.split == "train"))
-    return tuple(test), tuple(validate or scenes[5::11] * (len(scenes) >= _MANY_SCENES))
+    if not validate and len(scenes) >= _MANY_SCENES:
+        validate = scenes[5::11]
+    return tuple(test), tuple(validate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,8 @@ class Training:
     ) -> "Training":
         if pretrained or recipe.joints.shape.backbone:  # Mistakes show before a folder is made.
             build_network(recipe.person.shape, 1, pretrained=pretrained)
-        labelled, default = LabelledSet(path, hints), Path("runs") / f"depth-{recipe.preset}"
+        labelled = LabelledSet(path, hints)
+        default = Path("runs") / f"depth-{recipe.preset}"
         test, validate = _held_out(labelled, test, validate)
         takes = _split(labelled, test, validate)
         if not any(take.split == "validate" for take in takes):
@@ -90,7 +94,7 @@ class Training:
             return os.path.relpath(each.resolve(), (output or default).resolve())
 
         lenses = relative(hints.intrinsics) if hints.intrinsics else None
-        source = Source(relative(path), labelled.fingerprint(), hints.unit_m, lenses, hints.camera, hints.focal_px)
+        source = DataSource(relative(path), labelled.fingerprint(), hints.unit_m, lenses, hints.camera, hints.focal_px)
         weights = fingerprint(Path(pretrained)) if pretrained and not recipe.joints.shape.backbone else pretrained
         learnt = [take for take in takes if take.split != "test"]
         seen = dict.fromkeys(mark for take in learnt for mark in labelled.marks(take))
@@ -111,24 +115,37 @@ class Training:
         takes = [take for take in self.takes if take.split == "validate"]
         return list(self.labelled.examples(takes, step=-(-sum(map(len, takes)) // _VALIDATION_FRAMES)))
 
-    def cast(self, progress: Progress = unreported) -> Cast:
-        takes = [take for take in self.takes if take.split == "train"]
-        return Cast.of(self.labelled.examples(takes, progress), self.settings.repair)
-
     def train_stage(
         self,
         name: str,
-        cast: Cast,
+        patches: PersonPatches,
         hardware: Hardware,
-        report: Callable[[runs.Check], None] | None = None,
+        report: runs.Report | None,
         progress: Progress = unreported,
     ) -> None:
-        from mocap.learn.trainer import fit
+        from mocap.learn.trainer import fit  # Lightning takes seconds to import.
 
         recipe, stage = self.settings.recipe, getattr(self.settings.recipe, name)
         network = build_network(stage.shape, CLASSES[name], stage.plan.seed, self.pretrained)
-        task = (PersonTask if name == "person" else JointTask)(network, stage.batch, cast, self.validation, recipe.crop)
+        kind = PersonTask if name == "person" else JointTask
+        task = kind(network, stage.batch, patches, self.validation, recipe.crop)
         fit(task, stage.plan, hardware, self.stage_folder(name), STAGE_KIND, report, progress)
+
+    def run(
+        self,
+        hardware: Hardware,
+        phase: Callable[[str], AbstractContextManager[Progress]] = lambda name: nullcontext(unreported),
+        report: Callable[[str, runs.Validation], None] | None = None,
+    ) -> Run:
+        """Trains the unfinished stages. `phase` is entered for "reading", and then with each stage's name."""
+        if names := self.unfinished:
+            with phase("reading") as progress:
+                takes = [take for take in self.takes if take.split == "train"]
+                patches = PersonPatches.of(self.labelled.examples(takes, progress), self.settings.repair)
+            for name in names:
+                with phase(name) as progress:
+                    self.train_stage(name, patches, hardware, partial(report, name) if report else None, progress)
+        return load_run(self.folder, hardware.kind)
 
 
 def train(
@@ -148,11 +165,7 @@ def train(
     hints: Hints | None = None,
 ) -> Run:
     """As `mocap depth train`."""
-    recipe = recipe_for(preset, crop, pretrained, backbone).lasting(steps, minutes, seed)
+    recipe = recipe_for(preset, crop, pretrained, backbone).with_length(steps, minutes, seed)
     folder = Path(output) if output else None
     training = Training.planned(Path(source), hints or Hints(), recipe, pretrained, repair, test, validate, folder)
-    if names := training.unfinished:
-        cast = training.cast()
-        for name in names:
-            training.train_stage(name, cast, Hardware.chosen(device))
-    return load_run(training.folder, device)
+    return training.run(Hardware.chosen(device))
