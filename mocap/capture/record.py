@@ -20,7 +20,7 @@ from mocap.methods import chosen
 
 MOST_NODES = 64
 _USUAL_S = {Purpose.SNAPSHOT: 0.5, Purpose.EMPTY_ROOM: 5.0}  # Default lengths; chosen.
-_STOP_LEAD_S = 0.4  # From Ctrl-C to the end, for all nodes to learn of it: two polls.
+_STOP_LEAD_S = 0.4  # From Ctrl-C to the end, for all nodes to learn of it; chosen.
 
 Status = Callable[[Journal, Sequence[Follower]], None]
 

@@ -49,7 +49,7 @@ def write_prediction(
     with recording_result(output, Provenance.of(output, [footage[0].path])):
         save_poses(poses, output)
     if picture:
-        from mocap.depth.pictures import draw_poses  # Matplotlib takes half a second to import.
+        from mocap.depth.pictures import draw_poses  # Matplotlib is slow to import.
 
         with recording_result(picture):
             draw_poses(footage, poses, picture)

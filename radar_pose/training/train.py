@@ -68,7 +68,7 @@ class Training:
         return runs.read_record(self.folder, KIND).finished
 
     def run(self, hardware: Hardware, report: runs.Report | None = None, progress: Progress = unreported) -> Run:
-        from mocap.learn.trainer import fit  # Lightning takes seconds to import.
+        from mocap.learn.trainer import fit  # Lightning is slow to import.
 
         design, plan = self.settings.design, self.settings.plan
         task = PoseTask(build_network(design, plan.seed), self.dataset, self.takes)

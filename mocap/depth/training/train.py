@@ -123,7 +123,7 @@ class Training:
         report: runs.Report | None,
         progress: Progress = unreported,
     ) -> None:
-        from mocap.learn.trainer import fit  # Lightning takes seconds to import.
+        from mocap.learn.trainer import fit  # Lightning is slow to import.
 
         recipe, stage = self.settings.recipe, getattr(self.settings.recipe, name)
         network = build_network(stage.shape, CLASSES[name], stage.plan.seed, self.pretrained)
