@@ -67,7 +67,7 @@ def test_utd_mhad_is_unmirrored_and_its_labels_lie_behind_the_surface(data):
     uvd = np.concatenate([each.uvd for each in examples])
     assert (uvd[:, 2, 0] < uvd[:, 3, 0]).all()  # Facing us, their right is on our left.
     assert 0.02 < np.nanmedian([each.uvd[..., 2] - surfaces_m(each, each.uvd) for each in examples]) < 0.12
-    assert np.mean([(each.uvd != each.mended).any(-1) for each in examples]) < 0.05
+    assert np.mean([(each.uvd != each.repaired_uvd).any(-1) for each in examples]) < 0.05
 
 
 def test_composited_people_keep_their_labels_on_their_bodies(depth_lab):

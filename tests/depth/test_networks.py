@@ -29,7 +29,7 @@ def joint_task(lab, recipe, batch):
 
 def test_the_paper_s_network_has_yolov3_s_size_and_takes_a_step(depth_lab):
     with torch.device("meta"):
-        person = build_network(PAPER.seeing(3, None).person.shape, 1)
+        person = build_network(PAPER.with_backbone(3, None).person.shape, 1)
     depth_outputs = 3 * (1024 + 512 + 256 + 3)
     assert sum(each.numel() for each in person.parameters()) - depth_outputs == 61_523_734
     assert sum(isinstance(each, Layer) for each in person.yolo.backbone.modules()) == 52
