@@ -26,7 +26,7 @@ from mocap.triangulation import Triangulation
 if TYPE_CHECKING:
     from mocap.check.findings import Diagnosis
     from mocap.detect.choice import ModelChoice
-    from mocap.detect.scene import Outcome
+    from mocap.detect.scene import VideoOutcome
     from mocap.export.folder import ExportReport
     from mocap.scene import SceneFiles
     from mocap.study import Lead, Placed
@@ -47,7 +47,7 @@ class Step:
 @dataclass(frozen=True, kw_only=True)
 class DetectStep(Step):
     name = "detect"
-    result: "list[Outcome] | None" = None
+    result: "list[VideoOutcome] | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,11 +21,10 @@ def draw_frame(axes: Axes, depth_mm: np.ndarray, pinhole: Pinhole, points_m: np.
     axes.imshow(np.ma.masked_equal(depth_mm, 0), cmap="bone_r", interpolation="nearest")
     axes.set(facecolor="black", xticks=[], yticks=[], autoscale_on=False)
     right = np.char.startswith(SKELETON.joints, "right")
-    for spots, colour in zip(pinhole.spots(points_m), colours_of(people + 1) / 255, strict=True):
-        axes.plot(*spots[SKELETON.bone_pairs, :2].T, color=colour, linewidth=1.5)
-        axes.scatter(
-            spots[:, 0], spots[:, 1], s=14, c=np.where(right[:, None], 1, colour), edgecolors=[colour], zorder=3
-        )
+    for uvd, colour in zip(pinhole.project(points_m), colours_of(people + 1) / 255, strict=True):
+        axes.plot(*uvd[SKELETON.bone_pairs, :2].T, color=colour, linewidth=1.5)
+        fills = np.where(right[:, None], 1, colour)
+        axes.scatter(uvd[:, 0], uvd[:, 1], s=14, c=fills, edgecolors=[colour], zorder=3)
 
 
 def draw_poses(footage: Sequence[DepthFootage], poses: Poses, path: Path) -> None:
@@ -35,7 +34,8 @@ def draw_poses(footage: Sequence[DepthFootage], poses: Poses, path: Path) -> Non
     columns, rows = min(len(shown), 3), -(-len(shown) // 3)
     figure = Figure((5 * columns, 4 * rows), layout="constrained")
     for place, (each, index) in enumerate(shown):
-        own, axes = poses[poses.in_frame(each.frame[index])], figure.add_subplot(rows, columns, place + 1)
+        own = poses[poses.in_frame(each.frame[index])]
+        axes = figure.add_subplot(rows, columns, place + 1)
         depth_mm = next(each.frames_mm(np.array([index])))
         draw_frame(axes, depth_mm, each.pinhole, each.placed.from_world(own.points_m), own.person)
         axes.set_title(f"frame {each.frame[index]}")
