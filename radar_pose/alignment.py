@@ -36,4 +36,4 @@ def store_alignment(alignment: Alignment, scenes: list[RadarScene], path: Path) 
     names = {scene.name for scene in scenes}
     kept = {name: each for name, each in old.offsets_s.items() if name not in names} if old else {}
     save_placement(replace(alignment.placement, offsets_s=kept | dict(alignment.placement.offsets_s)), path)
-    record_placement(path, [scene.folder for scene in scenes])
+    record_placement(path, [scene.folder for scene in scenes if scene.name in alignment.placement.offsets_s])

@@ -40,8 +40,7 @@ def write_prediction(
     """As `mocap depth predict`. Returns the poses and their file."""
     footage = _one_recording(source, hints)
     output = output or _default_output(footage[0])
-    refuse_overwrite(output, footage[0].files)
-    require_replaceable(output)
+    require_replaceable(output, footage[0].files)
     if picture:
         check_picture_suffix(picture)
         refuse_overwrite(picture, [footage[0].path])

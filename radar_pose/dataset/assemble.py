@@ -14,7 +14,7 @@ import numpy as np
 
 from mocap import InputError
 from mocap.kit import Progress, Workers
-from mocap.kit.files import RESULT_NAME, WriteError, backup_path, refuse_overwrite
+from mocap.kit.files import EMPTY_ROOM, RESULT_NAME, WriteError, backup_path, refuse_overwrite
 from mocap.kit.provenance import Provenance, digest, located_from, read_record, write_record
 from mocap.learn.splits import Take, split_takes
 from radar_pose.dataset.contents import Contents
@@ -92,13 +92,14 @@ def assemble(found: Survey, path: Path, held_out: HeldOut, workers: Workers, pro
 
 
 def _record(path: Path, scenes: Sequence[SurveyedScene], provenances: dict[str, Provenance]) -> None:
-    """A set depends on its scenes' poses and captures, on the poses' own inputs, and on the placements."""
+    """A set depends on its scenes' poses and captures, on the poses' own inputs, and on the radar's settings."""
     digests: dict[Path, str] = {}
     for scene in scenes:
         poses, settings = scene.part.folder / RESULT_NAME, scene.environment / radar_toml.NAME
         for each in filter(None, [read_record(poses), provenances[scene.name]]):
             digests |= {located_from(name, poses): value for name, value in each.inputs.items()}
-        digests[settings] = digest(settings)
+        others = settings, scene.recording.settings, scene.environment / EMPTY_ROOM
+        digests |= {each: digest(each) for each in others if each}
     write_record(path, Provenance.of_digests(path, digests))
 
 

@@ -97,7 +97,7 @@ def evaluate(run: Run, source: Path | str | None = None, names: Sequence[str] = 
         if has_scenes(path) or find_subjects(path):
             dataset = build_dataset(path, Path(scratch, "set.h5"), like=run.settings.sensing).dataset
         else:
-            dataset = open_current_dataset(path) if source else open_dataset(path)  # Its own is as it was trained on.
+            dataset = open_current_dataset(path, refuse=bool(source))  # Its own is as it was trained on.
         with dataset.file:
             split, takes = held_out(run, dataset, names, split)
             labels_m = labels_of(dataset, takes)

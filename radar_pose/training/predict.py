@@ -9,7 +9,7 @@ import numpy as np
 import mocap
 from mocap import InputError, Poses
 from mocap.kit import Progress, located, unreported
-from mocap.kit.files import RESULT_NAME, refuse_overwrite
+from mocap.kit.files import RESULT_NAME
 from mocap.kit.provenance import Provenance, load_current_poses, recording_result, require_replaceable
 from mocap.learn.runs import WEIGHTS
 from radar_pose.choices import Clutter
@@ -107,8 +107,7 @@ def write_prediction(
         else:
             recording = open_recording(source, config, board)
         inputs = [*recording.sources, scene_of(source) / RESULT_NAME]
-    refuse_overwrite(output, inputs)
-    require_replaceable(output)
+    require_replaceable(output, inputs)
     if recording is None:
         poses = predict_dataset(run, dataset_at(source, run.folder.parent))
     else:

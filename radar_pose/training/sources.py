@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from mocap import InputError
 from mocap.kit import Progress, unreported, warn
+from mocap.kit.files import SETTINGS_NAME, read_scene_settings
 from mocap.kit.provenance import require_current
 from radar_pose.dataset.build import build_dataset, simulate_dataset
 from radar_pose.dataset.file import NAME, Dataset, open_dataset
@@ -20,12 +22,17 @@ def holds_data(folder: Path) -> bool:
     return has_scenes(folder) or built or bool(mars.find_subjects(folder))
 
 
-def open_current_dataset(path: Path) -> Dataset:
+def open_current_dataset(path: Path, refuse: bool = True) -> Dataset:
     """An environment's own set is refused if it is out of date. One that the user named may be meant as a snapshot."""
     remedy = f"Run `radar-pose dataset {path.parent}` again." if path.name == NAME else "Build it again."
-    for warning in require_current(path, remedy, refuse=path.name == NAME):
+    for warning in require_current(path, remedy, refuse=refuse and path.name == NAME):
         warn(warning)
-    return open_dataset(path)
+    dataset = open_dataset(path)
+    for take in dataset.contents.takes if refuse and path.name == NAME else ():
+        settings = path.parent / take.scene / SETTINGS_NAME
+        if settings.is_file() and (read_scene_settings(settings).subject or "") != take.subject:
+            raise InputError(f"{path}: is out of date, as {settings} names another subject now. {remedy}")
+    return dataset
 
 
 def dataset_at(source: Path | None, cache: Path = RUNS, progress: Progress = unreported) -> Dataset:
@@ -44,4 +51,7 @@ def dataset_at(source: Path | None, cache: Path = RUNS, progress: Progress = unr
         return build_dataset(source, progress=progress).dataset
     with (old := open_dataset(path)).file:
         clutter = processing.clutter if (processing := old.contents.sensing.processing) else None
-    return build_dataset(source, None, *old.contents.held_out, clutter, progress).dataset
+    built = build_dataset(source, None, *old.contents.held_out, clutter, progress)
+    for warning in built.warnings:
+        warn(warning)
+    return built.dataset

@@ -17,10 +17,10 @@ from radar_pose.training.sources import dataset_at
 SHIFT_M = np.array([0.2, 0.0, 0.0])
 
 
-def recalibrate(lab):
+def recalibrate(lab, shift_m=SHIFT_M):
     """The same cameras, in a world whose origin lies elsewhere."""
     rig = mocap.load_rig(lab / "calibration.toml")
-    moved = [replace(each, translation_m=each.translation_m - each.rotation @ SHIFT_M) for each in rig]
+    moved = [replace(each, translation_m=each.translation_m - each.rotation @ shift_m) for each in rig]
     mocap.save_rig(mocap.Rig(tuple(moved)), lab / "calibration.toml")
 
 
@@ -44,10 +44,38 @@ def test_a_new_calibration_needs_new_poses_and_a_new_placement(radar_run, own_la
     assert np.nanmedian(np.linalg.norm(new - old, axis=-1)) < 0.02
 
 
-def test_a_placement_that_the_user_entered_holds_until_the_next_calibration(radar_run, own_lab):
+def test_a_scene_that_could_not_be_aligned_is_not_approved(radar_run, own_lab):
+    shutil.copy(own_lab / "calibration.toml", own_lab / "scene02")
+    recalibrate(own_lab / "scene02", 10 * SHIFT_M)
+    triangulate(own_lab)
+    radar_run("align", own_lab)
+    assert "for another calibration" in radar_run("dataset", own_lab, code=1).err
+
+
+def test_a_clock_offset_does_not_outlast_its_scene_s_clock(radar_run, own_lab):
+    with (own_lab / "scene01/scene.toml").open("a") as file:
+        file.write("offset_s.cam00 = 0.03\n")
+    triangulate(own_lab)
+    assert "before its settings changed" in radar_run("dataset", own_lab, code=1).err
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("scene.toml", "subject1", "subject3"), ("radar/radar.toml", "range_bias_m = 0.0", "range_bias_m = 0.2")],
+)
+def test_a_set_is_out_of_date_with_a_scene_s_settings(radar_run, own_lab, name, old, new):
+    radar_run("dataset", own_lab)
+    path = own_lab / "scene01" / name
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match="is out of date"):
+        dataset_at(own_lab / "dataset.h5")
+
+
+def test_a_placement_that_the_user_entered_holds_until_the_next_calibration(radar_run, own_lab, caplog):
     placement = load_placement(own_lab / "radar.toml")
     save_placement(replace(placement, position_m=placement.position_m + 0.001), own_lab / "radar.toml")
     radar_run("dataset", own_lab)
+    assert "has no record of the calibration" in caplog.text
     recalibrate(own_lab)
     triangulate(own_lab)
     assert "for another calibration" in radar_run("dataset", own_lab, code=1).err
