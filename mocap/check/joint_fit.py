@@ -12,10 +12,11 @@ from mocap.recording import Scene
 _STRETCHES = 12  # A long recording is judged on so many stretches,
 _STRETCH_FRAMES = 50  # of this length.
 _BLOCKS = 10  # Errors drift, so significance comes from the scatter between so many blocks of time.
-_LEAST_FRAMES = 10
+_LEAST_FRAMES = 10  # With fewer, nothing is judged.
 _SIGNIFICANT = 3.0  # Standard errors.
-_MATERIAL = 0.08  # The least gain that counts, as a share of the misfit that noise leaves.
-_NARROWLY = 2.2, 0.03  # Both, between explanations that would each do little harm.
+_MATERIAL = 0.08  # The least gain that counts, as a share of the closeness that noise costs.
+_NARROWLY_SIGNIFICANT = 2.2  # The same two, between explanations that would each do little harm.
+_NARROWLY_MATERIAL = 0.03
 
 
 def judged_instants(instants: np.ndarray) -> np.ndarray:
@@ -40,7 +41,8 @@ class JointFit:
     @classmethod
     def of(cls, scene: Scene, instants: np.ndarray) -> "JointFit":
         clip = scene.clip(instants)
-        people, closeness = Reference.of_tracked(clip), np.full((len(clip.rig), len(clip)), np.nan)
+        people = Reference.of_tracked(clip)
+        closeness = np.full((len(clip.rig), len(clip)), np.nan)
         fewest = np.where(clip.counts > 0, clip.counts, MAX_DETECTIONS).min(0)
         for row, name in zip(closeness, clip.rig.names, strict=True):
             sample = Sample.at(clip, name, np.arange(len(clip)))
@@ -66,7 +68,7 @@ class JointFit:
         return float(GATE_M * np.sqrt(1 / max(median(self.of_cameras([name])), 1e-6) - 1))
 
     def beats(self, other: "JointFit", names: list[str], narrowly: bool = False) -> bool:
-        """Whether these cameras together fit clearly better, and no worse in either half of the time."""
+        """A paired t test on blocks of time: whether these cameras fit clearly better, and no worse in either half."""
         mine = self.of_cameras(names)
         gains = mine - other.of_cameras(names)
         gains = np.nansum(gains, 0)[np.isfinite(gains).any(0)]
@@ -74,7 +76,7 @@ class JointFit:
             return False
         blocks = np.array([each.mean() for each in np.array_split(gains, _BLOCKS)])
         noise = 1 - median(mine[mine > MATCHED])
-        significant, material = _NARROWLY if narrowly else (_SIGNIFICANT, _MATERIAL)
+        significant, material = (_NARROWLY_SIGNIFICANT, _NARROWLY_MATERIAL) if narrowly else (_SIGNIFICANT, _MATERIAL)
         # A gain above the noise needs no such test: people may move, and show it, in a few blocks only.
         sure = min(significant * blocks.std(ddof=1) / np.sqrt(_BLOCKS), noise)
         worse_half = min(each.mean() for each in np.array_split(gains, 2))

@@ -15,17 +15,17 @@ from mocap.corrections import Correction, corrected
 from mocap.recording import Scene
 
 _SAME_PLACE = 0.1  # Of the rig's span. Chosen wide, since the fit to the people then decides.
-_SAME_TURN_DEG = 10.0
+_SAME_TURN_DEG = 10.0  # Between orientations that count as one.
 
 
 def symmetric_assignments(base: Scene, corrections: dict[str, Correction]) -> Iterator[dict[str, Correction]]:
-    """Other owners for the files, without any move, that stand to each other about as the corrected cameras do."""
+    """Other assignments of files to cameras that, without any move, give about the corrected relative poses."""
     rig = corrected(base, corrections).rigs[-1]
     first = rig.cameras[0]
     for image in base.whole_rig:
         rotation = image.rotation.T @ first.rotation
         shift_m = image.centre_m - rotation @ first.centre_m
-        owners = {each.name: _camera_at(_carried(each, rotation, shift_m), base) for each in rig}
+        owners = {each.name: _camera_at(_transformed(each, rotation, shift_m), base) for each in rig}
         is_other = any(owner != (corrections[name].belongs_to or name) for name, owner in owners.items())
         if is_other and len(set(filter(None, owners.values()))) == len(rig):
             yield {
@@ -34,7 +34,7 @@ def symmetric_assignments(base: Scene, corrections: dict[str, Correction]) -> It
             }
 
 
-def _carried(camera: Camera, rotation: np.ndarray, shift_m: np.ndarray) -> Camera:
+def _transformed(camera: Camera, rotation: np.ndarray, shift_m: np.ndarray) -> Camera:
     camera_from_world = camera.rotation @ rotation.T
     centre_m = rotation @ camera.centre_m + shift_m
     return replace(camera, rotation=camera_from_world, translation_m=-camera_from_world @ centre_m)

@@ -4,7 +4,7 @@ It needs no sound pair to start from, so it serves cameras that were all started
 agreement of the pairs by coordinate ascent, and cannot choose between the strides of a steady gait.
 """
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from mocap.recording import Scene
 _SAMPLED = 120  # Detections of a camera.
 _PARTNERS = 3  # Each camera is paired with so many after it in the rig, and as many before.
 _MOST_LAGS = 300  # More than that are tried coarsely first.
+_SWEEPS = 3  # Of coordinate ascent.
 _CLEARLY = 1.12  # An offset must raise its camera's agreement by this factor.
 _MEETING = 0.55  # With no partner at this share of the best pair's agreement, a camera's fault is not in time alone.
 _OVERLAP = 0.4  # The share of the recording that two cameras must have in common.
@@ -25,14 +26,12 @@ def solve_offsets_s(scene: Scene, names: list[str]) -> dict[str, float]:
     fps = scene.timeline.fps
     reach = int(min(clock.FURTHEST_S, (1 - _OVERLAP) * np.ptp(scene.timeline.times_s)) * fps)
     step = 1 if 2 * reach < _MOST_LAGS else max(round(clock.COARSE_S * fps), 1)
-    witnesses = [
-        Reference.of_rays(scene, Sample.at(scene, name, np.arange(len(scene))).rays_in(scene, name)) for name in names
-    ]
+    references = [Reference.of_camera(scene, name) for name in names]
     rays = [Sample.of(scene, name, _SAMPLED).rays_in(scene, name) for name in names]
     pairs = [(a, b) for a, b in combinations(range(len(names)), 2) if min(b - a, len(names) - b + a) <= _PARTNERS]
 
     def agreement(a: int, b: int, lag: int) -> float:
-        return witnesses[a].agreement(rays[b].earlier(lag / fps))
+        return references[a].agreement(rays[b].earlier(lag / fps))
 
     # curves[a, b, middle + k]: b is k steps later than a. Lags beyond the reach agree as badly as any.
     steps = reach // step
@@ -49,18 +48,20 @@ def solve_offsets_s(scene: Scene, names: list[str]) -> dict[str, float]:
         return np.take_along_axis(curves[:, camera], middle + lags - offsets[:, None], 1).sum(0)
 
     def ascended(offsets: np.ndarray) -> tuple[float, np.ndarray]:
-        for camera in [*range(len(names))] * 3:
+        for _, camera in product(range(_SWEEPS), range(len(names))):
             offsets[camera] = lags[fits(offsets, camera).argmax()]
         return sum(fits(offsets, camera)[steps + offsets[camera]] for camera in range(len(names))), offsets
 
-    stars = [lags[each[:, steps : steps + len(lags)].argmax(1)] * each.any(1) for each in curves]
-    offsets = max(map(ascended, [np.zeros(len(names), int), *stars]), key=lambda each: each[0])[1]
+    # The ascent starts from no offsets, and from each camera's best lag to each of its partners.
+    starts = [lags[each[:, steps : steps + len(lags)].argmax(1)] * each.any(1) for each in curves]
+    offsets = max(map(ascended, [np.zeros(len(names), int), *starts]), key=lambda each: each[0])[1]
     near = np.abs(offsets[:, None] - offsets) <= 1
     offsets = np.clip(offsets - offsets[near.sum(1).argmax()], -steps, steps)
     for camera in range(len(names)):
         fit = fits(offsets, camera)
         best = max(curves[other, camera, middle + offsets[camera] - offsets[other]] for other in range(len(names)))
-        offsets[camera] *= fit[steps + offsets[camera]] > _CLEARLY * fit[steps] and best > _MEETING * curves.max()
+        if not (fit[steps + offsets[camera]] > _CLEARLY * fit[steps] and best > _MEETING * curves.max()):
+            offsets[camera] = 0
 
     frames = offsets * step
 
@@ -68,7 +69,8 @@ def solve_offsets_s(scene: Scene, names: list[str]) -> dict[str, float]:
         trial = np.where(np.arange(len(names)) == camera, own, frames)
         return sum(agreement(a, b, trial[b] - trial[a]) for a, b in pairs if camera in (a, b))
 
-    for camera in np.flatnonzero(offsets).tolist() if step > 1 else []:
-        tried = frames[camera] + np.arange(-step, step + 1)
-        frames[camera] = tried[np.argmax([fine_fit(camera, each) for each in tried])]
+    if step > 1:
+        for camera in np.flatnonzero(offsets).tolist():
+            tried = frames[camera] + np.arange(-step, step + 1)
+            frames[camera] = tried[np.argmax([fine_fit(camera, each) for each in tried])]
     return {name: float(each / fps) for name, each in zip(names, frames, strict=True) if each}

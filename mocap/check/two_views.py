@@ -18,46 +18,50 @@ from mocap.rotations import matrix_from_rodrigues
 _GATES_M = (1.0, 0.3, 0.3, 2 * GATE_M, 2 * GATE_M)  # Detections are paired anew, as the rays come together.
 _STEPS = 3  # Of Gauss-Newton, at each gate.
 _SAMPLED = 200  # Detections.
-_LEAST_KEYPOINTS = 200
-_LEFT = 0.6  # Of the epipolar error. Fitted to a sound pair of Shelf, Panoptic or MVOR, a turn leaves 0.78 or more.
-_LEFT_IN_A_THIRD = 0.55  # Fewer frames are fitted more easily.
-_LEFT_SURELY = 0.5
+_LEAST_KEYPOINTS = 200  # Seen by both cameras.
+# The share of the epipolar error that an evident turn leaves. On sound pairs of Shelf, Panoptic or MVOR, 0.78 or more.
+_REMAINING = 0.6
+_REMAINING_IN_A_THIRD = 0.55  # Fewer frames are fitted more easily.
+_REMAINING_SURELY = 0.5  # For the calibration to be refused.
 _NOISE_M = 0.025  # About a detector's own error, on an adult.
 _FAR_OFF_M = 0.1  # Half a forearm.
 
 
 @dataclass(frozen=True, eq=False)
 class Turn:
-    """misses_rad: the median epipolar error without and with it.
+    """errors_rad: the median epipolar error without and with it.
 
     range_m, effect_m: how far away people are, and how far it moves them, as if they were adults.
     """
 
     camera: str
     move: Move
-    misses_rad: tuple[float, float]
+    errors_rad: tuple[float, float]
     range_m: float
     effect_m: float
 
-    def is_evident(self, left: float) -> bool:
+    def is_evident(self, remaining: float) -> bool:
         """Whether it matters, and leaves no more than this share of the error."""
-        return self.misses_rad[1] < left * self.misses_rad[0] and self.effect_m > _NOISE_M
+        return self.errors_rad[1] < remaining * self.errors_rad[0] and self.effect_m > _NOISE_M
 
     @property
     def explains_all(self) -> bool:
-        return self.misses_rad[1] * self.range_m < _NOISE_M
+        return self.errors_rad[1] * self.range_m < _NOISE_M
 
     @property
     def is_grave(self) -> bool:
-        return self.is_evident(_LEFT_SURELY) and self.explains_all and self.effect_m > _FAR_OFF_M
+        return self.is_evident(_REMAINING_SURELY) and self.explains_all and self.effect_m > _FAR_OFF_M
 
 
 def evident_turn(scene: Scene) -> Turn | None:
     """In the first third of the recording that shows one, or else in the whole."""
     instants = scene.shared_instants
-    for part, left in [*((third, _LEFT_IN_A_THIRD) for third in np.array_split(instants, 3)), (instants, _LEFT)]:
+    for part, remaining in [
+        *((third, _REMAINING_IN_A_THIRD) for third in np.array_split(instants, 3)),
+        (instants, _REMAINING),
+    ]:
         turn = best_turn(scene, judged_instants(part)) if len(part) else None
-        if turn and turn.is_evident(left):
+        if turn and turn.is_evident(remaining):
             return turn
     return None
 
@@ -66,19 +70,20 @@ def best_turn(scene: Scene, instants: np.ndarray) -> Turn | None:
     """Of either camera of a scene that has two, from these instants. None if they share too few keypoints."""
     first, second = scene.rig.names
     turns = [_turn(scene, first, second, instants), _turn(scene, second, first, instants)]
-    return min(filter(None, turns), key=lambda each: each.misses_rad[1], default=None)
+    return min(filter(None, turns), key=lambda each: each.errors_rad[1], default=None)
 
 
 def _turn(scene: Scene, name: str, other: str, instants: np.ndarray) -> Turn | None:
     first = int(scene.timeline.frames[instants[0]])
     camera = scene.rig_at(first)[name]
-    witness = Reference.of_rays(scene, Sample.at(scene, other, instants).rays_in(scene, other))
+    reference = Reference.of_camera(scene, other, instants)
     rays = Sample.at(scene, name, instants).thinned(_SAMPLED).rays(camera)
     baseline_m = scene.rig_at(first)[other].centre_m - camera.centre_m
-    along, turn = baseline_m / np.linalg.norm(baseline_m), np.eye(3)
+    along = baseline_m / np.linalg.norm(baseline_m)
+    turn = np.eye(3)
     for gate_m in _GATES_M:
-        matched, rows = witness.one_each(replace(rays, directions=turn @ rays.directions), gate_m, 0.0)
-        mine, theirs = rays.directions[matched].mT, witness.vectors[rows].mT
+        matched, rows = reference.one_each(replace(rays, directions=turn @ rays.directions), gate_m, 0.0)
+        mine, theirs = rays.directions[matched].mT, reference.vectors[rows].mT
         both = np.isfinite(mine[..., 0] + theirs[..., 0])
         if both.sum() < _LEAST_KEYPOINTS:
             return None

@@ -139,6 +139,12 @@ class Reference:
     def of_rays(cls, scene: Scene, rays: Rays) -> "Reference":
         return cls(scene, rays.times_s, rays.directions, np.zeros(len(rays.times_s), int), rays.origins_m)
 
+    @classmethod
+    def of_camera(cls, scene: Scene, name: str, instants: np.ndarray | None = None) -> "Reference":
+        """One camera's rays, at all instants unless some are given."""
+        sample = Sample.at(scene, name, np.arange(len(scene)) if instants is None else instants)
+        return cls.of_rays(scene, sample.rays_in(scene, name))
+
     def spans(self, times_s: np.ndarray) -> np.ndarray:
         """(2, time): the first row of the nearest frame, and the end."""
         half_s = 0.5 / self.scene.timeline.fps
