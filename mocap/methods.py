@@ -38,6 +38,12 @@ class Format(StrEnum):
     PLY = "ply"
 
 
+class CalibrationFormat(StrEnum):
+    TOML = "toml"
+    CALISCOPE = "caliscope"
+    EASYMOCAP = "easymocap"
+
+
 def chosen(choices: type[Choice], name: str) -> Choice:
     if str(name).lower() not in list(choices):
         raise InputError(f"there is no {choices.__name__.lower()} {name!r}. Choose from {', '.join(choices)}.")

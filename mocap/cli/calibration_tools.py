@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import suppress
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +10,7 @@ import typer
 from mocap.cli.calibrate import announced, toml_path
 from mocap.cli.options import ImageSizeOption, IntrinsicsOption, JsonOption, UnitOption, parse_size
 from mocap.cli.terminal import print_json, print_remarks
-
-
-class Format(StrEnum):
-    TOML = "toml"
-    CALISCOPE = "caliscope"
-    EASYMOCAP = "easymocap"
+from mocap.methods import CalibrationFormat
 
 
 def board(
@@ -67,7 +61,9 @@ def convert(
     calibration: Annotated[
         Path, typer.Argument(help="Of Anipose, Pose2Sim, Caliscope, EasyMocap, Qualisys, OpenCV or Panoptic.")
     ],
-    to: Annotated[Format, typer.Option("--to", "--format", case_sensitive=False, help="What to write.")] = Format.TOML,
+    to: Annotated[
+        CalibrationFormat, typer.Option("--to", "--format", case_sensitive=False, help="What to write.")
+    ] = CalibrationFormat.TOML,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A file or a folder. Default: in the current folder.")
     ] = None,
@@ -76,51 +72,18 @@ def convert(
     as_json: JsonOption = False,
 ) -> None:
     """Bring another tool's calibration in, or take ours out."""
-    from mocap.formats.calibration import in_metres, read_calibration, require_room_size
-    from mocap.formats.calibration_toml import save_lenses, save_rig
-    from mocap.formats.caliscope import caliscope_numbers, write_caliscope
-    from mocap.formats.files import keeping_old, reading, refuse_overwrite
-    from mocap.formats.opencv_yaml import write_easymocap, yaml_files
-    from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME
+    from mocap.formats.calibration_convert import Conversion
+    from mocap.formats.files import refuse_overwrite
+    from mocap.formats.opencv_yaml import yaml_files
 
-    file = read_calibration(calibration, parse_size(image_size))
-    notes = ["The file has no image size, so twice the principal point was taken. Give --image-size."] * bool(
-        any(lens.size_guessed for lens in file.lenses.values())
-    )
-    if file.cameras and file.unplaced:
-        notes.append(f"Left out, for want of a rotation and translation: {', '.join(file.unplaced)}.")
-    names = {
-        Format.TOML: CALIBRATION_NAME if file.cameras else INTRINSICS_NAME,
-        Format.CALISCOPE: "camera_array.toml",
-    }
-    path = toml_path(output, Path(names[to])) if to in names else (output or Path()) / "extri.yml"
+    conversion = Conversion.read(calibration, to, unit, parse_size(image_size))
+    name, *other_names = conversion.file_names
+    path = (output or Path()) / name if to is CalibrationFormat.EASYMOCAP else toml_path(output, Path(name))
     refuse_overwrite(path, yaml_files(calibration))
-    rig = None
-    if file.cameras or to is not Format.TOML:
-        with reading(calibration):
-            rig, known = in_metres(file, unit)
-            if not known:
-                require_room_size(rig)
-                notes.append(
-                    f"The file states no unit. It is taken as metres, which puts cameras up to {rig.span_m:.2f} "
-                    "m apart."
-                )
-        if to is Format.CALISCOPE:
-            notes.append(
-                "Caliscope's numbers: " + ", ".join(map("{} is {}".format, rig.names, caliscope_numbers(rig))) + "."
-            )
     if not as_json:
-        print(f"{calibration}: {', '.join(rig.names if rig else file.lenses)}")
-        print_remarks(notes, [])
-    with announced(path, as_json, *[path.with_name("intri.yml")] * (to is Format.EASYMOCAP)):
-        if rig is None:
-            save_lenses(file.lenses, path)
-        elif to is Format.EASYMOCAP:
-            with keeping_old(path.with_name("intri.yml")):
-                write_easymocap(path.parent, rig)
-        elif to is Format.CALISCOPE:
-            write_caliscope(path, rig)
-        else:
-            save_rig(rig, path, state_unit=known)
+        print(f"{calibration}: {', '.join(conversion.cameras)}")
+        print_remarks(conversion.notes, [])
+    with announced(path, as_json, *map(path.with_name, other_names)):
+        conversion.write(path)
     if as_json:
-        print_json({"cameras": list(rig.names if rig else file.lenses), "notes": notes, "output": path})
+        print_json({"cameras": conversion.cameras, "notes": conversion.notes, "output": path})
