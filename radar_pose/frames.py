@@ -7,8 +7,8 @@ import numpy as np
 
 from radar_pose.radar import Radar
 
-_BLOCK_SAMPLES = 1 << 18
-MOST_LOST = 0.5
+_BLOCK_SAMPLES = 1 << 18  # Frames are read in blocks of about this size.
+MOST_LOST = 0.5  # The share of its samples that a usable frame may lack.
 
 # Once glibc has freed an allocation of this size, it keeps smaller ones for reuse. Without that, each block's arrays
 # come fresh from the kernel, which takes as long as transforming them.

@@ -23,7 +23,7 @@ from radar_pose.threads import in_threads
 FORMAT = "radar_pose.heatmaps"
 VERSION = 1
 
-_MIRRORED = 30.0
+_MIRRORED = 30.0  # The ratio of far to near echoes from which the range axis looks mirrored. Chosen.
 
 
 def processor_for(recording: Recording, processing: Processing, empty_room: Recording | None = None) -> Processor:

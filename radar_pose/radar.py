@@ -14,7 +14,7 @@ LIGHT_M_S = 299_792_458.0
 AXES = {"azimuth": 0, "elevation": 2}  # The coordinate whose share of the range is the sine of each angle.
 NEAREST_M = 0.4  # Nearer lies the leakage between antennas.
 WORD_BITS = 16  # In which a sample's I or Q is stored.
-MAX_ANTENNAS = 256
+MAX_ANTENNAS = 256  # Virtual ones. Both limits are chosen, so that wrong settings cannot exhaust memory.
 MAX_FRAME_SAMPLES = 1 << 24
 
 Places = tuple[tuple[float, float], ...]

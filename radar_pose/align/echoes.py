@@ -9,7 +9,7 @@ from radar_pose.choices import Window
 from radar_pose.frames import Frames
 from radar_pose.motion import Motion
 from radar_pose.radar import NEAREST_M, Radar
-from radar_pose.signal.points import Detector
+from radar_pose.signal.points import PointDetector
 from radar_pose.signal.spectra import Transform
 from radar_pose.threads import in_threads
 
@@ -29,7 +29,7 @@ class Echoes:
 
     @classmethod
     def of_points(cls, time_s: np.ndarray, points: np.ndarray) -> "Echoes":
-        """From a Detector's points, and the moment that each frame shows."""
+        """From a PointDetector's points, and the moment that each frame shows."""
         range_m, snr_db = np.sqrt(np.nansum(points[..., :3] ** 2, -1)), np.nan_to_num(points[..., 4])
         snr_db[range_m < NEAREST_M] = 0
         frame, point = np.nonzero(snr_db > np.maximum(snr_db.max(1, keepdims=True) - _WEAKEST_DB, 0))
@@ -65,7 +65,10 @@ class Walk:
 
 def find_echoes(blocks: Iterable[Frames], radar: Radar, every: int = 1) -> Echoes:
     """In every so many frames."""
-    transform, detector = Transform(radar, Window.HANN, len(radar.range_m), True), Detector(radar, _PER_FRAME, True)
+    transform, detector = (
+        Transform(radar, Window.HANN, len(radar.range_m), True),
+        PointDetector(radar, _PER_FRAME, True),
+    )
 
     def found(block: Frames) -> Echoes:
         block = block[(block.frame % every == 0) & (block.lost == 0)]

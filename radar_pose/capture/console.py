@@ -8,7 +8,7 @@ from mocap.kit import need
 from radar_pose.formats.ti_cfg import command_words
 
 _BAUD = 115_200
-_ANSWER_S = 5.0
+_ANSWER_S = 5.0  # The longest wait for a command's answer. Chosen.
 _STREAM_SAMPLES = "lvdsStreamCfg -1 0 1 0"  # In all subframes: no header, ADC data, no user data.
 
 
@@ -27,18 +27,19 @@ class Console:
         self._lines = [each for each in lines if not each.lower().startswith(("sensorstart", "sensorstop"))]
         for index, line in enumerate(self._lines):  # The Visualizer's files have this switched off.
             self._lines[index] = _STREAM_SAMPLES if line.lower().startswith("lvdsstreamcfg") else line
-        self._lines += [_STREAM_SAMPLES] * (_STREAM_SAMPLES not in self._lines)
+        if _STREAM_SAMPLES not in self._lines:
+            self._lines.append(_STREAM_SAMPLES)
 
     def set_up(self) -> None:
-        self._say("sensorStop", *self._lines)
+        self._send("sensorStop", *self._lines)
 
     def start(self) -> None:
-        self._say("sensorStart")
+        self._send("sensorStart")
 
     def stop(self) -> None:
-        self._say("sensorStop")
+        self._send("sensorStop")
 
-    def _say(self, *lines: str) -> None:
+    def _send(self, *lines: str) -> None:
         """The demo echoes each line, and ends its answer with Done, with Error and a number, or by not knowing it."""
         serial = need("serial", "record")
 

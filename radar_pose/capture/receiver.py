@@ -9,11 +9,11 @@ from mocap import InputError
 from mocap.kit.capture import Appender, Take
 from radar_pose.formats.packets import FILE_HEADER, WIRE_HEADER
 
-BUFFER_BYTES = 16 << 20
-_CHUNK_BYTES = 1 << 18
+BUFFER_BYTES = 16 << 20  # The socket's buffer on Linux, which holds packets while we write.
+_CHUNK_BYTES = 1 << 18  # Written at a time.
 _SILENCE_S = 3.0  # The board holds a last, short packet back for 2 s.
-_REORDER_PACKETS = 256
-_SIOCGSTAMP = 0x8906
+_REORDER_PACKETS = 256  # How late a packet may come. Chosen.
+_SIOCGSTAMP = 0x8906  # Linux's ioctl for the last packet's arrival time.
 
 
 def open_stream(own_address: str, port: int) -> socket.socket:
@@ -51,8 +51,12 @@ def receive(
     A frame's time is when the packet with its first byte arrived. A radar started `by_hand` may take its time.
     """
     recording, chunk, stamps = take.recording, bytearray(), list[tuple[int, float]]()
-    expected, due, end, heard_s, last_s = 1, 0, (frames or 1 << 40) * frame_bytes, time.time(), 0.0
-    missing, packed, unpacked = set[int](), FILE_HEADER.pack, WIRE_HEADER.unpack_from
+    expected = 1  # The next sequence number,
+    missing = set[int]()  # and the earlier ones that may still come.
+    due = 0  # In the stream's bytes: where the next frame begins,
+    end = (frames or 1 << 40) * frame_bytes  # and where the recording ends.
+    heard_s = time.time()  # When packets last came.
+    last_s = 0.0  # The last frame's time.
     stream.setblocking(False)
 
     def flush() -> None:
@@ -79,7 +83,7 @@ def receive(
                 continue
             if sender != board or (size := len(datagram) - WIRE_HEADER.size) <= 0:
                 continue
-            sequence, low, high = unpacked(datagram)
+            sequence, low, high = WIRE_HEADER.unpack_from(datagram)
             count = low | high << 32
             if sequence >= expected:
                 if sequence > expected and count < end:
@@ -99,11 +103,12 @@ def receive(
                 end = due if last_s >= take.end_s else end
                 if due < end:
                     recording.frames += 1
-                    stamps += [(due // frame_bytes, last_s)] * (count <= due)
+                    if count <= due:  # Else the frame's first packet is missing.
+                        stamps.append((due // frame_bytes, last_s))
                 due += frame_bytes
             if count < end:
                 size = min(size, end - count)
-                chunk += packed(sequence, size, low, high)
+                chunk += FILE_HEADER.pack(sequence, size, low, high)
                 chunk += datagram[WIRE_HEADER.size : WIRE_HEADER.size + size]
                 if count + size == end and not missing:
                     return

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from mocap import InputError
 from mocap.kit.capture import Kind, Take, appending, cut_stamps, sleep_until, stamps_of
-from radar_pose.capture.board import COMMAND_PORT, Board, Command, own_address_towards
+from radar_pose.capture.board import COMMAND_PORT, Dca1000Command, Dca1000Control, own_address_towards
 from radar_pose.capture.console import Console, Sensor
 from radar_pose.capture.receiver import open_stream, receive
 from radar_pose.capture.stand_in import LOOPBACK, StandIn, looped
 from radar_pose.formats.folders import UNITS
 from radar_pose.formats.lanes import frame_bytes
-from radar_pose.formats.packets import DATA_PORT, FILE_HEADER, PAYLOAD_BYTES
+from radar_pose.formats.packets import DATA_PORT, FILE_HEADER, MAX_DATAGRAM_BYTES, PAYLOAD_BYTES
 from radar_pose.formats.radar_toml import NAME, load_radar, radar_table, save_radar, ti_commands
 from radar_pose.radar import Radar
 
@@ -48,14 +48,14 @@ class Dca1000Source:
 
     def record(self, take: Take) -> None:
         sensor = self._sensor
-        with closing(Board(self._address)) as board, self._stream() as stream, ExitStack() as running:
+        with closing(Dca1000Control(self._address)) as board, self._stream() as stream, ExitStack() as running:
             if sensor:
                 sensor.set_up()
             board.set_up(self._radar.lanes, self.bytes_per_s, self._radar.bits)
             while select.select([stream], [], [], 0)[0]:  # What the last recording left.
-                stream.recv(1)
-            board.tell(Command.START)
-            running.callback(_quietly, board.tell, Command.STOP)
+                stream.recv(MAX_DATAGRAM_BYTES)
+            board.send(Dca1000Command.START)
+            running.callback(_quietly, board.send, Dca1000Command.STOP)
             # Frames are found by counting bytes, so a stream that is joined midway would be cut in the wrong places.
             if select.select([stream], [], [], min(2 * self._radar.frame_period_s, 1))[0]:
                 raise InputError("its radar is already running. Stop it, or give --serial so that the node can.")

@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from mocap.kit.capture import sleep_until
-from radar_pose.capture.board import HEAD, REPLY, TAIL, Command
+from radar_pose.capture.board import HEAD, REPLY, TAIL, Dca1000Command
 from radar_pose.formats.capture import Capture
 from radar_pose.formats.dca1000 import as_packets
 from radar_pose.formats.lanes import frame_bytes
-from radar_pose.formats.packets import WIRE_HEADER
+from radar_pose.formats.packets import MAX_DATAGRAM_BYTES, WIRE_HEADER
 
 LOOPBACK = "127.0.0.1"
 
@@ -32,7 +32,8 @@ class StandIn:
 
     def __init__(self, datagrams: Callable[[], Datagrams], data_port: int) -> None:
         self._datagrams, self._data_port, self._armed = datagrams, data_port, False
-        self._socket, self._stopped = socket.socket(type=socket.SOCK_DGRAM), threading.Event()
+        self._stopped = threading.Event()
+        self._socket = socket.socket(type=socket.SOCK_DGRAM)
         self._socket.bind((LOOPBACK, 0))
         self.address: tuple[str, int] = self._socket.getsockname()
         self.heard: list[bytes] = []
@@ -40,10 +41,10 @@ class StandIn:
 
     def _answer(self) -> None:
         while True:
-            request, sender = self._socket.recvfrom(2048)
+            request, sender = self._socket.recvfrom(MAX_DATAGRAM_BYTES)
             if len(request) >= REPLY.size:
                 command = struct.unpack_from("<H", request, 2)[0]
-                self._armed = {Command.START: True, Command.STOP: False}.get(command, self._armed)
+                self._armed = {Dca1000Command.START: True, Dca1000Command.STOP: False}.get(command, self._armed)
                 self.heard = [*self.heard[-20:], request]
                 self._socket.sendto(REPLY.pack(HEAD, command, 0, TAIL), sender)
 

@@ -9,7 +9,7 @@ from mocap.kit.cli import JsonOption, print_json, print_remarks, progress
 from radar_pose.choices import Beamformer, Clutter, Window
 from radar_pose.cli.options import BoardOption, ConfigOption
 
-_POINTS = 256
+_POINTS = 256  # Kept of a frame: as many as mm-Pose's 16 x 16 matrices hold.
 
 
 def heatmaps(
@@ -45,7 +45,13 @@ def heatmaps(
         check_picture_suffix(picture, (".png", ".mp4"))
     clutter = Clutter.EMPTY_ROOM if empty_room else clutter
     how = Processing(
-        method, window, clutter, angle_step, max_range_m=max_range, range_doppler=doppler, points=_POINTS * points
+        method,
+        window,
+        clutter,
+        angle_step,
+        max_range_m=max_range,
+        range_doppler=doppler,
+        points=_POINTS if points else 0,
     )
     recording = open_recording(capture, config, board)
     radar, first = recording.radar, capture[0]
@@ -63,7 +69,7 @@ def heatmaps(
         files = {"output": output, "picture": picture}
         print_json(facts | {"simulated": radar.simulated, **files, "notes": radar.assumed, "warnings": warnings})
         return
-    print(f"{first}: {frames} {'simulated ' * radar.simulated}frames of {radar.described}")
+    print(f"{first}: {frames} {'simulated ' if radar.simulated else ''}frames of {radar.described}")
     print(
         f"Range to {radar.range_m[-1]:.2f} m in steps of {100 * radar.range_step_m:.1f} cm; "
         f"velocity to {-radar.velocity_m_s[0]:.2f} m/s in steps of {radar.velocity_step_m_s:.2f}"

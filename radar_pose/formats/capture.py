@@ -18,7 +18,7 @@ from radar_pose.radar import Radar
 _PART = re.compile(r"(.*?)(?:_raw)?_(\d{1,9})$", re.IGNORECASE)
 _OTHER_FILES = {b"PK\x03\x04": "an archive", b"\x89HDF": "HDF5", b"MATL": "MATLAB's", b"\x89PNG": "a picture"}
 _UART_MARK = bytes([2, 1, 4, 3, 6, 5, 8, 7])
-_NAMED_FRAMES = 5
+_NAMED_FRAMES = 5  # Damaged frames that a warning lists.
 
 
 def split_name(path: Path) -> tuple[str, int | None]:
@@ -70,7 +70,7 @@ class Capture:
         if damaged:
             yield (
                 f"packets were lost in {damaged} of {self.frames} frames ({', '.join(map(str, named))}"
-                f"{', ...' * (damaged > len(named))}). Their broken loops are left out"
+                f"{', ...' if damaged > len(named) else ''}). Their broken loops are left out"
                 + (f", and {unusable} frames with too little left are NaN." if unusable else ".")
             )
         if cut_off := self._reader.cut_off_bytes:

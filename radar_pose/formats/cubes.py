@@ -166,7 +166,7 @@ class Cubes:
                 if unsigned is None and parts.any():
                     unsigned = bool(parts.min() >= 0 and parts.max() < 1 << 16 and not (parts % 1).any())
                 if unsigned:  # Words that were read as unsigned.
-                    parts -= np.float32(1 << 16) * (parts >= 1 << 15)
+                    parts[parts >= 1 << 15] -= 1 << 16
                 times_s = array.time_s + (first + np.arange(len(samples))) * self._radar.frame_period_s
                 yield Frames.mended(number + first, times_s, samples, damaged)
             number += layout.frames

@@ -14,7 +14,7 @@ from mocap.kit import need
 from radar_pose.formats import packets
 from radar_pose.formats.lanes import frame_bytes, from_words, to_words
 from radar_pose.formats.misfit.check import HEAD_WORDS, check_words
-from radar_pose.formats.packets import PAYLOAD_BYTES, Stretch
+from radar_pose.formats.packets import PAYLOAD_BYTES, RawFrames
 from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import Radar
 
@@ -56,21 +56,21 @@ class Dca1000:
 
     def __iter__(self) -> Iterator[Frames]:
         radar, size = self._radar, 0
-        for stretch in self._stretches():
+        for raw in self._raw_frames():
             if not self._checked:
-                self._check_words(stretch.data, stretch.gaps)
-            size += len(stretch.data)
-            whole, self.cut_off_bytes = divmod(len(stretch.data), self.frame_bytes)
+                self._check_words(raw.data, raw.gaps)
+            size += len(raw.data)
+            whole, self.cut_off_bytes = divmod(len(raw.data), self.frame_bytes)
             if whole:
-                words = np.frombuffer(stretch.data, "<i2", whole * self.frame_bytes // 2)
+                words = np.frombuffer(raw.data, "<i2", whole * self.frame_bytes // 2)
                 damaged, loop_bytes = np.zeros(whole * radar.loops, bool), self.frame_bytes // radar.loops
-                for first, end in stretch.gaps:
+                for first, end in raw.gaps:
                     damaged[first // loop_bytes : -(-end // loop_bytes)] = True
                 samples = from_words(words, radar)
-                yield Frames.mended(stretch.first_frame, stretch.times_s[:whole], samples, damaged.reshape(whole, -1))
+                yield Frames.mended(raw.first_frame, raw.times_s[:whole], samples, damaged.reshape(whole, -1))
         self._check_size(size)
 
-    def _stretches(self) -> Iterator[Stretch]:
+    def _raw_frames(self) -> Iterator[RawFrames]:
         frames = block_frames(self._radar)
         if self._pcap:
             yield from packets.assemble(packets.read_pcap(self._paths), self.frame_bytes, frames)
@@ -82,7 +82,7 @@ class Dca1000:
             for first in count(0, frames):
                 if not (data := file.read(frames * self.frame_bytes)):
                     return
-                yield Stretch(first, data, _zero_packets(data, first * self.frame_bytes), np.full(frames, np.nan))
+                yield RawFrames(first, data, _zero_packets(data, first * self.frame_bytes), np.full(frames, np.nan))
 
 
 def _zero_packets(data: bytes, start: int) -> list[tuple[int, int]]:

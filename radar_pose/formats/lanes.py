@@ -7,11 +7,11 @@ import numpy as np
 from mocap import InputError
 from radar_pose.radar import WORD_BITS, Radar
 
-_LANES = 4
+_LANES = 4  # The most LVDS lanes that a DCA1000 takes.
 
 
 @dataclass(frozen=True, order=True)
-class Layout:
+class WordLayout:
     """How the chirps of so many `samples` lie in a stream of words."""
 
     lanes: int
@@ -20,7 +20,7 @@ class Layout:
     q_first: bool = False
 
     @classmethod
-    def of(cls, radar: Radar) -> "Layout":
+    def of(cls, radar: Radar) -> "WordLayout":
         return cls(radar.lanes, radar.real, radar.samples, radar.q_first)
 
     @property
@@ -80,7 +80,7 @@ def from_words(words: np.ndarray, radar: Radar) -> np.ndarray:
     """Whole frames of int16, as (frame, loop, antenna, sample)."""
     samples = (np.zeros if radar.real else np.empty)((words.nbytes // frame_bytes(radar), *radar.shape), np.complex64)
     words = sign_extended(words, radar.bits)
-    for part, place in Layout.of(radar).places(samples, words, len(radar.receivers), _lanes_in_use(words, radar)):
+    for part, place in WordLayout.of(radar).places(samples, words, len(radar.receivers), _lanes_in_use(words, radar)):
         part[...] = place
     return samples
 
@@ -93,7 +93,7 @@ def sign_extended(words: np.ndarray, bits: int) -> np.ndarray:
 def to_words(samples: np.ndarray, radar: Radar) -> np.ndarray:
     """The inverse, for samples that are whole numbers within 16 bits."""
     words = np.zeros(len(samples) * frame_bytes(radar) // 2, "<i2")
-    for part, place in Layout.of(radar).places(samples, words, len(radar.receivers), slice(len(radar.receivers))):
+    for part, place in WordLayout.of(radar).places(samples, words, len(radar.receivers), slice(len(radar.receivers))):
         place[...] = part
     return words
 

@@ -17,7 +17,7 @@ BUILT_NAME = "mars.h5"
 PERIOD_S = 0.1
 PARTS = ("train", "validate", "test")
 
-_POINTS = 64
+_POINTS = 64  # Kept of a frame.
 _NEW_MOVEMENT = 20  # Frames skipped.
 _RADAR_COLUMNS = ("frame", "x", "y", "z", "doppler", "intensity")
 _MATLAB_COLUMNS = [0, 2, 3, 4, 5, 6]  # The same.

@@ -15,26 +15,28 @@ import numpy as np
 from mocap import InputError
 from mocap.kit import need
 
-DATA_PORT = 4098
-PAYLOAD_BYTES = 1456
+DATA_PORT = 4098  # The DCA1000's default.
+PAYLOAD_BYTES = 1456  # Of a full packet.
+MAX_DATAGRAM_BYTES = 65_535  # UDP's limit. Windows fails to receive a datagram into a buffer that is shorter.
 
 Packet = tuple[int, bytes, float]  # How many bytes came before it, its payload, and when it arrived or NaN.
 
 # Sequence number, length in files only, and the 48-bit count of earlier bytes.
-WIRE_HEADER, FILE_HEADER = struct.Struct("<IIH"), struct.Struct("<IIIH")
+WIRE_HEADER = struct.Struct("<IIH")
+FILE_HEADER = struct.Struct("<IIIH")
 
 _PCAP_MARKS = {bytes.fromhex(mark) for mark in ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a")}
 _LINK_BYTES = {0: 4, 1: 14, 101: 0, 113: 16, 228: 0, 276: 20}  # Loopback, Ethernet, bare IP and Linux's "any".
 _PAYLOADS = range(1, 1463)
-_REORDER_BYTES = 256 * PAYLOAD_BYTES
+_REORDER_BYTES = 256 * PAYLOAD_BYTES  # How late a packet may come. Chosen.
 _LONGEST_RECORD_BYTES = 1 << 19  # Twice libpcap's greatest snapshot length.
-_MOST_LOST_BYTES = 1 << 30
+_MOST_LOST_BYTES = 1 << 30  # A longer gap is taken for a damaged header. Chosen.
 _RESTART_BYTES = 1 << 24  # No packet comes so late.
 _MOST_LOST_SHARE = 100  # Bytes for each one received.
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class RawFrames:
     """Consecutive frames of a stream, of which only its very last may be cut off.
 
     `gaps` are the first and the end of each run of lost bytes in `data`. `times_s` has a time, or NaN, for each frame.
@@ -123,15 +125,20 @@ def read_pcap(paths: Iterable[Path]) -> Iterator[Packet]:
         raise InputError(f"has no UDP packets to port {DATA_PORT}. Capture while the board streams.")
 
 
-def assemble(packets: Iterable[Packet], frame_bytes: int, frames: int) -> Iterator[Stretch]:
+def assemble(packets: Iterable[Packet], frame_bytes: int, frames: int) -> Iterator[RawFrames]:
     """Stretches of so many frames. Each packet goes where its count says, so that a lost one shifts nothing."""
-    waiting, begun = list[Packet](), 0
-    size, start, due, newest, received, opening = frames * frame_bytes, -1, math.inf, -1, 0, None
+    size = frames * frame_bytes
+    waiting = list[Packet]()
+    start, due = -1, math.inf  # In the stream's bytes: where the next block begins, and when it is cut.
+    begun, newest, received = 0, -1, 0  # The first and the highest byte count, and the bytes that came.
+    opening = None  # The payload at count 0. Another one there is of a second recording.
     for packet in packets:
         count, payload, _ = packet
         if newest < 0:
             begun, newest, due = count, count, count + size + _REORDER_BYTES
-        if (not count and (opening := opening or payload) != payload) or count < newest - _RESTART_BYTES:
+        if count == 0:
+            opening = opening or payload
+        if (count == 0 and payload != opening) or count < newest - _RESTART_BYTES:
             raise InputError(f"its count starts again after {newest:,} bytes. Keep each recording in its own file.")
         received += len(payload)
         if count > newest + _MOST_LOST_BYTES or count - begun > _RESTART_BYTES + _MOST_LOST_SHARE * received:
@@ -153,8 +160,8 @@ def _first_frame(waiting: list[Packet], frame_bytes: int) -> int:
     return min(count for count, _, _ in waiting) // frame_bytes * frame_bytes
 
 
-def _cut(waiting: list[Packet], start: int, size: int, frame_bytes: int) -> Stretch:
-    """Takes the packets of a stretch out of `waiting`."""
+def _cut(waiting: list[Packet], start: int, size: int, frame_bytes: int) -> RawFrames:
+    """Takes the packets of `size` bytes from `start` out of `waiting`."""
     waiting.sort(key=itemgetter(0))
     inside = waiting[: bisect.bisect_left(waiting, start + size, key=itemgetter(0))]
     data, gaps, filled, times_s = bytearray(size), [], 0, np.full(-(-size // frame_bytes), np.nan)
@@ -169,4 +176,6 @@ def _cut(waiting: list[Packet], start: int, size: int, frame_bytes: int) -> Stre
             times_s[frame] = time_s
         filled = end
     waiting[: len(inside)] = [each for each in inside[-1:] if each[0] + len(each[1]) > start + size]
-    return Stretch(start // frame_bytes, data, gaps + [(filled, size)] * (filled < size), times_s)
+    if filled < size:
+        gaps.append((filled, size))
+    return RawFrames(start // frame_bytes, data, gaps, times_s)

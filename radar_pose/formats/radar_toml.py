@@ -19,7 +19,7 @@ from radar_pose.radar import WORD_BITS, Antennas, Radar, Turn
 NAME = "radar.toml"
 VERSION = 1
 
-_MAX_BYTES = 1 << 20
+_MAX_BYTES = 1 << 20  # A larger file is not one of settings.
 _Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 _Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 _Count = Annotated[int, msgspec.Meta(ge=1)]

@@ -34,10 +34,10 @@ _XML_CHIRP = (
     *("startFreqVar", "freqSlopeVar", "idleTimeVar", "adcStartTimeVar"),
 )
 _XML_FRAME = ("fchirpStartIdx", "fchirpEndIdx", "loopCount", "frameCount", "periodicity")
-_TWO_LANES = 0b11
+_TWO_LANES = 0b11  # A bit mask of the LVDS lanes.
 
 
-class _Part:
+class _Section:
     """One of the file's tables, which names itself when something is wrong in it."""
 
     def __init__(self, name: str, content: Any) -> None:
@@ -48,12 +48,12 @@ class _Part:
             raise InputError(f"{self.name} has no {key}. Save the settings from mmWave Studio again.")
         return self.content[key]
 
-    def __getitem__(self, key: str) -> "_Part":
-        return _Part(key, self._entry(key))
+    def __getitem__(self, key: str) -> "_Section":
+        return _Section(key, self._entry(key))
 
-    def listed(self, key: str) -> list["_Part"]:
+    def listed(self, key: str) -> list["_Section"]:
         found = self.content.get(key)
-        return [_Part(key, each) for each in found] if isinstance(found, list) else []
+        return [_Section(key, each) for each in found] if isinstance(found, list) else []
 
     def number(self, key: str) -> float:
         text = str(self._entry(key))
@@ -88,7 +88,7 @@ def read_studio(text: str) -> dict[str, Any]:
 
 
 def _from_json(text: str) -> tuple[dict[str, Any], int]:
-    devices = _Part("", decode_json(text.encode(), msgspec.json.Decoder())).listed("mmWaveDevices")
+    devices = _Section("", decode_json(text.encode(), msgspec.json.Decoder())).listed("mmWaveDevices")
     if not devices:
         raise InputError("is JSON without mmWaveDevices. Give mmWave Studio's .mmwave.json, a .cfg or a radar.toml.")
     if len(devices) > 1:
@@ -109,7 +109,7 @@ def _from_json(text: str) -> tuple[dict[str, Any], int]:
     return _settings(commands) | order, int(capture["rlDevLaneEnable_t"].number("laneEn"))
 
 
-def _json_frame(rf: _Part) -> Command:
+def _json_frame(rf: _Section) -> Command:
     """An advanced frame of one burst is a plain one."""
     kind = str(rf.content.get("waveformType")).lower()
     if "advanced" not in kind and "continuous" not in kind:
@@ -152,12 +152,12 @@ def _from_xml(text: str) -> tuple[dict[str, Any], int]:
     return table, lanes.mask(r"lane\dEn")
 
 
-def _xml_parts(root: ElementTree.Element, name: str) -> list[_Part]:
+def _xml_parts(root: ElementTree.Element, name: str) -> list[_Section]:
     """A parameter that comes again begins another chirp or profile."""
-    tag, parts = f"apiname_{name}_cfg", list[_Part]()
+    tag, parts = f"apiname_{name}_cfg", list[_Section]()
     for parameter in root.iterfind(f"{tag}/param"):
         if not parts or parameter.get("name") in parts[-1].content:
-            parts.append(_Part(tag, {}))
+            parts.append(_Section(tag, {}))
         parts[-1].content[parameter.get("name", "")] = parameter.get("value")
     if not parts:
         raise InputError(f"is XML without {tag}. Give mmWave Studio's settings, a .cfg or a radar.toml.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from mocap.kit.hdf5 import NewH5File
 
-_CHUNK_BYTES = 1 << 19
+_CHUNK_BYTES = 1 << 19  # Half of HDF5's default chunk cache.
 _MOST_CHUNK_ROWS = 256
 
 

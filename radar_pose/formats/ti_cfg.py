@@ -10,7 +10,7 @@ import numpy as np
 from mocap import InputError
 from radar_pose.formats.boards import FAMILIES
 
-_ANY = 1 << 10
+_ANY = 1 << 10  # As the most arguments of a command: no limit.
 # The fewest and the most values of each command. One with more is another chip's, whose values lie elsewhere.
 _COUNTS = {
     "channelcfg": (2, _ANY),
@@ -28,8 +28,8 @@ _COUNTS = {
     "antphaserot": (8, _ANY),
     "comprangebiasandrxchanphase": (3, _ANY),
 }
-_RECEIVERS = 4
-_MOST_CHIRPS = 512
+_RECEIVERS = 4  # Of one chip.
+_MOST_CHIRPS = 512  # Chirp indices are below this.
 _BITS = {0: 12, 1: 14, 2: 16}  # By adcCfg's first value.
 _AWR294X_FRAME_VALUES = 8  # It has the number of samples before the period.
 _BAND_EDGE_GHZ = 70  # Between the 60 GHz chips and the 77 GHz ones.

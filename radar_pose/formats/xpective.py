@@ -23,8 +23,9 @@ from radar_pose.frames import Frames
 from radar_pose.radar import Radar
 
 _OPENING = re.compile(rb'"_{2,3}ndarray_{2,3}"\s{0,64}:\s{0,64}"')  # The thesis prints three underscores.
-_BLOCK_BYTES, _OVERLAP_BYTES = 1 << 20, 256
-_MAX_OTHER_BYTES = 64 << 20
+_BLOCK_BYTES = 1 << 20  # Read at a time.
+_OVERLAP_BYTES = 256  # Kept of a block's end, where a key may be cut in two.
+_MAX_OTHER_BYTES = 64 << 20  # Of all that is not samples.
 _TIME_KEYS = ("time_s", "timestamp", "time")
 _UNITS_S = (1.0, 1e-3, 1e-6, 1e-9)
 _LATEST_S = 1e11  # Since 1970. In milliseconds, every date after 1973 is more.

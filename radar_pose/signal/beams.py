@@ -1,4 +1,8 @@
-"""Range-angle heatmaps, by Bartlett's method or Capon's."""
+"""Range-angle heatmaps by beamforming: Bartlett's a^H R a, or Capon's (MVDR) 1 / (a^H R^-1 a).
+
+R is the covariance of a line of virtual antennas, and a the steering vector. Capon's peaks are sharper, but coherent
+echoes, such as multipath, can cancel in it.
+"""
 
 import numpy as np
 
@@ -8,7 +12,7 @@ from radar_pose.signal.covariance import accumulate, invert
 
 
 def steering(radar: Radar, axis: str, antennas: np.ndarray, sines: np.ndarray) -> np.ndarray:
-    """(..., antenna): the phases of an echo from each angle."""
+    """Steering vectors (..., antenna): the phases of an echo from each angle."""
     return np.exp(-2j * np.pi * sines[..., None] * radar.virtual_m[antennas, AXES[axis]] / radar.wavelength_m)
 
 

@@ -18,9 +18,9 @@ _ORDERED_SHARE = 0.08
 class Cfar:
     """A cell must pass two tests.
 
-    Smallest-of cell averaging along range finds what stands out of the clutter, without a body hiding its own limbs.
+    Smallest-of cell averaging (SO-CFAR) along range finds echoes in clutter, without a body masking its own limbs.
     But a receiver's filters make its noise fall at both ends of the range, where the smaller side is then too low.
-    So an ordered-statistic test holds each cell against the noise floor at its own range.
+    So an ordered-statistic test (OS-CFAR) compares each cell with the noise floor at its own range.
     """
 
     def __init__(self, loops: int, antennas: int) -> None:
@@ -49,9 +49,8 @@ def _smaller_side(power: np.ndarray) -> np.ndarray:
     bins = power.shape[-1]
     sums = np.cumsum(np.pad(power, ((0, 0), (0, 0), (_REACH + 1, _REACH)), "wrap"), -1, np.float64)
     runs = sums[..., _TRAINING:] - sums[..., :-_TRAINING]
-    return np.maximum(
-        np.minimum(runs[..., :bins], runs[..., -bins:]) / _TRAINING, 1e-9 * power.max((1, 2), keepdims=True)
-    )
+    smaller = np.minimum(runs[..., :bins], runs[..., -bins:]) / _TRAINING
+    return np.maximum(smaller, 1e-9 * power.max((1, 2), keepdims=True))
 
 
 def _floor(power: np.ndarray, rank: int) -> np.ndarray:

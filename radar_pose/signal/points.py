@@ -1,4 +1,4 @@
-"""Point clouds by constant false-alarm rate, and mm-Pose's matrices of them."""
+"""Point clouds by CFAR detection and Bartlett angle of arrival, and mm-Pose's matrices of them."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from radar_pose.signal.beams import steering
 from radar_pose.signal.cfar import Cfar
 
 COLUMNS = ("x_m", "y_m", "z_m", "velocity_m_s", "snr_db")
-MATRIX_SIDE = 16
+MATRIX_SIDE = 16  # Of mm-Pose's input matrices.
 
 _SIDELOBES = 10**-2.8  # Just above a Hann window's.
-_SINES = np.linspace(-1, 1, 257)
+_SINES = np.linspace(-1, 1, 257)  # Of the angles that are tried.
 
 
 def cell_power(spectra: np.ndarray) -> np.ndarray:
@@ -20,7 +20,7 @@ def cell_power(spectra: np.ndarray) -> np.ndarray:
     return (sums[..., 0::2] + sums[..., 1::2]) / spectra.shape[2]
 
 
-class Detector:
+class PointDetector:
     """Spectra to the `most` strongest points of each frame, (frame, point, COLUMNS), by range and padded with NaN.
 
     A coordinate that the antennas cannot measure is NaN, and y then holds the rest of the range. A point peaks along
@@ -46,8 +46,8 @@ class Detector:
         kept = np.sort(np.lexsort((-power[frame, velocity, bin_], frame))[_ranks(frame) < self._most])
         frame, velocity, bin_ = frame[kept], velocity[kept], bin_[kept]
 
-        range_m = radar.range_m[bin_] + radar.range_step_m * _vertex(power, (frame, velocity, bin_), 2)
-        between = _vertex(power, (frame, velocity, bin_), 1) if self._peaks_only else 0
+        range_m = radar.range_m[bin_] + radar.range_step_m * _peak_offset(power, (frame, velocity, bin_), 2)
+        between = _peak_offset(power, (frame, velocity, bin_), 1) if self._peaks_only else 0
         values = np.full((len(frame), len(COLUMNS)), np.nan, np.float32)
         values[:, [0, 2]] = self._sines(spectra[frame, velocity, :, bin_])[:, [0, 2]] * range_m[:, None]
         values[:, 1] = np.sqrt(np.maximum(range_m**2 - np.nansum(values[:, [0, 2]] ** 2, 1), 0))
@@ -77,7 +77,7 @@ def _peaks(power: np.ndarray, axis: int) -> np.ndarray:
     return (power >= np.roll(power, 1, axis)) & (power >= np.roll(power, -1, axis))
 
 
-def _vertex(power: np.ndarray, cells: tuple[np.ndarray, ...], axis: int) -> np.ndarray:
+def _peak_offset(power: np.ndarray, cells: tuple[np.ndarray, ...], axis: int) -> np.ndarray:
     """How many bins beside its cell each peak lies, by a parabola through the logarithms."""
     before, at, after = (
         np.log(power[*cells[:axis], (cells[axis] + step) % power.shape[axis], *cells[axis + 1 :]])

@@ -1,4 +1,4 @@
-"""Everything that is made of raw frames, by one set of choices."""
+"""The signal chain: raw frames to heatmaps, range-Doppler maps and point clouds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from radar_pose.choices import Beamformer, Clutter, Window
 from radar_pose.frames import Frames, block_frames
 from radar_pose.radar import AXES, Radar
 from radar_pose.signal.beams import Beams
-from radar_pose.signal.points import Detector, cell_power
+from radar_pose.signal.points import PointDetector, cell_power
 from radar_pose.signal.spectra import Transform
 from radar_pose.threads import in_threads
 
 
 @dataclass(frozen=True)
 class Processing:
-    """`loading` is added to Capon's covariance, as a share of its mean power. `points` is the most for each radar.
+    """`loading` is Capon's diagonal loading, as a share of the mean power. `points` is the most for each radar.
 
     `bands_m_s` are the speeds that part the velocities of doppler_azimuth and doppler_elevation, either way.
     """
@@ -61,9 +61,9 @@ class Processor:
     def __init__(
         self, radar: Radar, processing: Processing | None = None, empty_room: Mapping[str, np.ndarray] | None = None
     ) -> None:
-        self.radar, self.processing = radar, (how := processing or Processing())
-        self.range_m, units = how.range_m(radar), radar.units
-        still = empty_room or {} if how.clutter is Clutter.EMPTY_ROOM else {}
+        how, units = processing or Processing(), radar.units
+        self.radar, self.processing, self.range_m = radar, how, how.range_m(radar)
+        still = (empty_room or {}) if how.clutter is Clutter.EMPTY_ROOM else {}
         if how.clutter is Clutter.EMPTY_ROOM and (absent := units.keys() - still.keys()):
             raise InputError(
                 f"there is no {min(absent)} capture of the empty room. Record one, or give --clutter mean."
@@ -74,7 +74,7 @@ class Processor:
             name: Transform(unit, how.window, bins, mean, still.get(name), how.correct_tdm, by_velocity)
             for name, unit in units.items()
         }
-        self._detectors = {name: Detector(unit, how.points) for name, unit in units.items() if how.points}
+        self._detectors = {name: PointDetector(unit, how.points) for name, unit in units.items() if how.points}
         speeds_m_s = np.array(how.bands_m_s)
         band = np.searchsorted(np.r_[-speeds_m_s[::-1], speeds_m_s], radar.velocity_m_s)
         # An axis is measured by the radar of its name, or else by the only one.
@@ -96,37 +96,41 @@ class Processor:
             if samples.shape[-3:] != self.radar.shape or samples.ndim > 4:
                 raise InputError(f"the samples' shape is {samples.shape}. Give frames of the shape {self.radar.shape}.")
             if samples.ndim == 3:
-                return {name: each[0] for name, each in self._made({"azimuth": samples[None]}).items()}
+                return {name: each[0] for name, each in self._process({"azimuth": samples[None]}).items()}
             return self._of_many(samples)
-        made, first = self._made({name: block.samples for name, block in given.items()}), next(iter(given.values()))
-        for name, values in made.items():
+        outputs, first = (
+            self._process({name: block.samples for name, block in given.items()}),
+            next(iter(given.values())),
+        )
+        for name, values in outputs.items():
             axis = name.partition("_")[2]
             for block in [given[self._beams[axis][0]]] if axis in self._beams else given.values():
                 values[~block.usable] = np.nan
         lost = np.max([block.lost for block in given.values()], 0)
-        return {"frame": first.frame, "time_s": first.time_s, "lost": lost, **made}
+        return {"frame": first.frame, "time_s": first.time_s, "lost": lost, **outputs}
 
     def _of_many(self, samples: np.ndarray) -> dict[str, np.ndarray]:
-        step, whole = block_frames(self.radar), self._made({"azimuth": samples[:0]})
+        step, whole = block_frames(self.radar), self._process({"azimuth": samples[:0]})
         whole = {name: np.empty((len(samples), *each.shape[1:]), each.dtype) for name, each in whole.items()}
 
         def fill(first: int) -> None:
-            for name, values in self._made({"azimuth": samples[first : first + step]}).items():
+            for name, values in self._process({"azimuth": samples[first : first + step]}).items():
                 whole[name][first : first + step] = values
 
         list(in_threads(fill, range(0, len(samples), step)))
         return whole
 
-    def _made(self, samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        how, made = self.processing, {}
+    def _process(self, samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        how, outputs = self.processing, {}
         spectra = {name: self._transforms[name](each) for name, each in samples.items()}
         for axis, (name, beams) in self._beams.items():
             if name in spectra:
                 power = beams(spectra[name], 2 * len(how.bands_m_s) + 1)
-                made[f"range_{axis}"] = power.sum(1) if how.bands_m_s else power[:, 0]
-                made |= {f"doppler_{axis}": power} if how.bands_m_s else {}
+                outputs[f"range_{axis}"] = power.sum(1) if how.bands_m_s else power[:, 0]
+                if how.bands_m_s:
+                    outputs[f"doppler_{axis}"] = power
         if how.range_doppler:
-            made["range_doppler"] = cell_power(next(iter(spectra.values()))).mT
+            outputs["range_doppler"] = cell_power(next(iter(spectra.values()))).mT
         if how.points:
-            made["points"] = np.concatenate([self._detectors[name](each) for name, each in spectra.items()], 1)
-        return made
+            outputs["points"] = np.concatenate([self._detectors[name](each) for name, each in spectra.items()], 1)
+        return outputs

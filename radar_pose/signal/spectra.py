@@ -1,4 +1,4 @@
-"""The range and Doppler transforms."""
+"""Clutter removal, the range and Doppler FFTs, and TDM-MIMO Doppler phase compensation."""
 
 from collections.abc import Callable, Iterable
 
@@ -15,14 +15,14 @@ _WINDOWS: dict[Window, Callable[[int], np.ndarray]] = {
     Window.BLACKMAN: np.blackman,
     Window.NONE: np.ones,
 }
-_FEWEST_WINDOWED_LOOPS = 4
+_FEWEST_WINDOWED_LOOPS = 4  # A Doppler window would leave too little of fewer.
 
 
 class Transform:
     """Samples (frame, loop, antenna, sample) to spectra (frame, velocity, antenna, range), of the first `bins`.
 
     A tone of amplitude 1 has power 1 at its range, summed over velocities. `still` is the empty room's mean loop.
-    Unless they are wanted `by_velocity` or must be corrected, the loops are left as they are: their sum is the same.
+    Unless they are wanted `by_velocity` or must be corrected, the Doppler FFT is skipped: total power is the same.
     """
 
     def __init__(
@@ -46,10 +46,10 @@ class Transform:
             centring = np.exp(2j * np.pi * np.arange(radar.loops) * (radar.loops // 2) / radar.loops)
             slow = centring * slow / np.sqrt(radar.loops * (slow**2).sum())
         self._taper = (slow[:, None, None] * radar.gains[:, None] * fast / fast.sum()).astype(np.complex64)
-        # A target moves on while the transmitters take turns, which would look like an angle.
+        # TDM-MIMO: a target moves between the transmitters' chirps, and that phase would look like an angle.
         late_s = np.repeat(np.arange(1, len(radar.transmitters)), len(radar.receivers)) * radar.chirp_period_s
         moved_rad = 4 * np.pi * radar.velocity_m_s[:, None] * late_s / radar.wavelength_m
-        self._turn = np.exp(-1j * moved_rad)[..., None].astype(np.complex64) if correct_tdm else None
+        self._tdm_phase = np.exp(-1j * moved_rad)[..., None].astype(np.complex64) if correct_tdm else None
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         if self._remove_mean or self._still is not None:
@@ -59,8 +59,8 @@ class Transform:
             tapered = samples * self._taper
         by_range = scipy.fft.fft(tapered, overwrite_x=True)[..., : self._bins]
         spectra = np.ascontiguousarray(scipy.fft.fft(by_range, axis=1, overwrite_x=True) if self._doppler else by_range)
-        if self._turn is not None:
-            spectra[:, :, self._first_late :] *= self._turn
+        if self._tdm_phase is not None:
+            spectra[:, :, self._first_late :] *= self._tdm_phase
         return spectra
 
     def _clutter(self, samples: np.ndarray) -> np.ndarray:

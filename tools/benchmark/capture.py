@@ -20,7 +20,7 @@ import mocap
 from mocap.capture.appending import stamps_of
 from mocap.formats.files import sha256
 from mocap.formats.timestamps import read_timestamps
-from radar_pose.capture.board import Command
+from radar_pose.capture.board import Dca1000Command
 from radar_pose.capture.stand_in import StandIn
 from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.packets import PAYLOAD_BYTES, WIRE_HEADER
@@ -29,7 +29,8 @@ from radar_pose.radar import Radar
 from radar_pose.simulate.environment import simulated_radar
 from tools.benchmark.measure import Row, goal, ratio
 
-_SECONDS, _DATA_PORT = 10, 24098
+_SECONDS = 10
+_DATA_PORT = 24098
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def _board(radar: Radar, pipe: Connection) -> None:
         _DATA_PORT,
     )
     pipe.send(board.address[1])
-    while not any(each[2] == Command.START for each in board.heard):
+    while not any(each[2] == Dca1000Command.START for each in board.heard):
         time.sleep(0.01)
     time.sleep(1.5)
     board.set_up()

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from mocap.depth.run import Run
 
 _TEST = ("s7", "s8")
-_SHORT_STEPS, _SHORTER_STEPS = 3000, 1500
+_SHORT_STEPS = 3000  # Of training, to compare crops,
+_SHORTER_STEPS = 1500  # and backbones.
 _HUB_MODEL = "microsoft/resnet-18"
 
 

@@ -17,7 +17,8 @@ from tools.benchmark.radar import command
 
 _SEED = 200  # Networks were designed on other rooms and people.
 _MINUTES = 2.0
-_WARM_STEPS, _TIMED_S = 1, 1.5
+_WARM_STEPS = 1  # Not timed.
+_TIMED_S = 1.5
 
 
 def mars(data: Path, scratch: Path) -> Iterator[Row]:
@@ -34,7 +35,7 @@ def mars(data: Path, scratch: Path) -> Iterator[Row]:
         axes_cm = found["axis_error_cm"]
         listed = ", ".join(f"{each:.2f}" for each in axes_cm)
         yield (
-            f"validate to test{', causal' * causal}",
+            f"validate to test{', causal' if causal else ''}",
             f"{np.mean(axes_cm):.2f} cm per axis ({listed}), {found['mpjpe_mm']:.1f} mm",
             f"mean pose {found['mean_pose_mpjpe_mm']:.0f} mm",
             "" if causal else goal("2.9 cm", np.mean(axes_cm) <= 2.9),

@@ -20,7 +20,7 @@ from tools.benchmark.priors import small_subject
 _SEEDS = range(1000, 1312)
 _SMALL = 0.05  # A mouse beside an adult.
 _LOST_MM = 500.0  # The error of a result that is refused, or lacks half its joints.
-_WORSE = 1.05
+_WORSE = 1.05  # Times the error before the repair.
 _FAR_OFF = 3.0  # Times the error without the faults.
 _REPAIRED = 1.5  # The same.
 

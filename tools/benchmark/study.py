@@ -9,7 +9,9 @@ from tools.benchmark import inputs, radar
 from tools.benchmark.measure import Row, command, goal, ratio
 from tools.benchmark.peers import Peers
 
-_SCENES, _FRAMES, _PEER_FRAMES = 26, 5400, 600
+_SCENES = 26
+_FRAMES = 5400  # Of each.
+_PEER_FRAMES = 600  # Pose2Sim's time is scaled up from so many.
 
 
 def thesis(scratch: Path, peers: Peers) -> Iterator[Row]:
@@ -47,6 +49,8 @@ def hour(scratch: Path) -> Iterator[Row]:
         for name in ("triangulate", "run"):
             own_s, megabytes = command(name, folder, repeats=1)
             times = own_s / taken_s.setdefault(name, own_s)
-            goals = goal("1 GB", megabytes < 1000) + f"; {goal('10 times the time', times <= 10)}" * (minutes == 60)
+            goals = goal("1 GB", megabytes < 1000)
+            if minutes == 60:
+                goals += f"; {goal('10 times the time', times <= 10)}"
             yield f"{name}, {minutes} minutes", f"{own_s:.1f} s, {megabytes:.0f} MB", "", goals
         shutil.rmtree(folder)

@@ -23,7 +23,8 @@ from tools.benchmark import inputs
 from tools.benchmark.measure import Row, command, goal, ratio, seconds
 from tools.benchmark.peers import Peers, Pose2SimRun
 
-_THREE_MINUTES, _SHORT = 5400, 600
+_THREE_MINUTES = 5400  # Frames.
+_SHORT = 600  # Without --full, Pose2Sim's time is scaled up from so many.
 
 
 def _text(score: Score) -> str:
@@ -181,7 +182,7 @@ class Triangulating:
         scene, frames = inputs.looped(source, _THREE_MINUTES), _THREE_MINUTES if self.full else _SHORT
         run = self.peers.pose2sim(scene.clip(slice(frames)))
         theirs_s = run.start_up_s + run.work_s * _THREE_MINUTES / frames
-        peer = f"Pose2Sim {theirs_s:.0f} s" + f", scaled from {frames} frames" * (not self.full)
+        peer = f"Pose2Sim {theirs_s:.0f} s" + ("" if self.full else f", scaled from {frames} frames")
         alphapose, openpose = (
             inputs.as_alphapose(scene, self.scratch / "a"),
             inputs.as_openpose(scene, self.scratch / "o"),

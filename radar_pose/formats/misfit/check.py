@@ -3,7 +3,7 @@
 import numpy as np
 
 from mocap import InputError
-from radar_pose.formats.lanes import Layout, frame_bytes, sign_extended
+from radar_pose.formats.lanes import WordLayout, frame_bytes, sign_extended
 from radar_pose.formats.misfit.chirps import longer_chirps, other_layout, other_period
 from radar_pose.formats.misfit.loops import FEWEST_ECHOES, echoes_in, other_loop, repeats, too_alike
 from radar_pose.formats.misfit.numbers import MOST_CLIPPED, clipped_share, is_ramp, other_numbers
@@ -11,7 +11,7 @@ from radar_pose.radar import Radar
 
 HEAD_WORDS = 1 << 18  # How much of a stream is tested.
 
-_FEWEST_WORDS = 2048
+_FEWEST_WORDS = 2048  # A shorter capture is not tested.
 _NUMBER_WORDS = 1 << 15  # Enough to tell their kind.
 _LONGEST_RIVAL_LOOP = 24  # Chirps: three transmitters and four receivers, if the settings have half the samples.
 
@@ -35,10 +35,10 @@ def check_words(words: np.ndarray, radar: Radar, size: int | None = None) -> lis
     if (clipped := clipped_share(words, radar.bits)) > MOST_CLIPPED:
         return [f"{100 * clipped:.0f} % of its first samples are clipped, which makes ghosts. Lower the gain."]
     refuse(other_layout(words, radar))
-    if (echoes := echoes_in(words, Layout.of(radar))).shape[1] >= FEWEST_ECHOES:
+    if (echoes := echoes_in(words, WordLayout.of(radar))).shape[1] >= FEWEST_ECHOES:
         refuse(longer_chirps(words, radar))
     if chirps := other_loop(echoes, radar):
-        why = repeats(chirps * Layout.of(radar).chirp_words, radar)
+        why = repeats(chirps * WordLayout.of(radar).chirp_words, radar)
         if chirps > _LONGEST_RIVAL_LOOP:
             return [f"its chirps may be in another order. {why}"]
         refuse(why)

@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 import scipy.fft
 
-from radar_pose.formats.lanes import Layout, frame_bytes, loop_words
+from radar_pose.formats.lanes import WordLayout, frame_bytes, loop_words
 from radar_pose.formats.misfit.loops import FEWEST_SAMPLES, MOST_CHIRPS, repeats
 from radar_pose.radar import Radar
 
@@ -16,7 +16,7 @@ _FEWEST_BLOCKS = 2
 _GROUPS = (1, 4, 8)  # Chirps; a window on four lanes spans as many of two lanes.
 _CHANNELS = (1, 2, 3, 4, 6, 8, 9, 12, 16)  # In a loop: up to four transmitters, times up to four receivers.
 _LONGER_BY = (2, 4)
-_SHORTEST_LOOP_WORDS = 32
+_SHORTEST_LOOP_WORDS = 32  # Shorter lags of the autocorrelation are ignored.
 _ROUNDING = 1 / 12  # The variance of rounding to whole counts.
 _CLEARLY_PEAKIER_DB = 1.0  # A chirp's end inside a window costs 5 to 19 dB in real captures.
 _CLEARLY_GREATER = 5  # A ratio of two such costs.
@@ -25,18 +25,20 @@ _STILL = 0.9  # A correlation, that leaves no room for another period.
 _ALIKE = 0.8  # A correlation.
 _UNLIKE = 0.3  # A correlation.
 _STEADY = 0.2  # A share of a spectrum's strength.
-_PERIOD_LOOPS = 16
+_PERIOD_LOOPS = 16  # The least that the autocorrelation is taken over.
 _NEARLY_BEST = 0.98  # A share of the best correlation, which a period's multiples reach too.
 
 
 def other_layout(words: np.ndarray, radar: Radar) -> str | None:
     """Echoes are tones. Words in the wrong order, or a chirp's end inside a window, spread them over the spectrum."""
-    own, period = replace(Layout.of(radar), q_first=False), _period(words, loop_words(radar))[0]
+    own, period = replace(WordLayout.of(radar), q_first=False), _period(words, loop_words(radar))[0]
     lengths = {radar.samples, radar.samples // 2}
     if period:
         lengths |= {period // (each * parts) for each in _CHANNELS for parts in (1, 2) if not period % (each * parts)}
     words = words[: max(_LAYOUT_WORDS, _FEWEST_BLOCKS * _GROUPS[-1] * own.chirp_words)]
-    rivals = [Layout(lanes, real, samples) for samples in sorted(lengths) for lanes in (2, 4) for real in (False, True)]
+    rivals = [
+        WordLayout(lanes, real, samples) for samples in sorted(lengths) for lanes in (2, 4) for real in (False, True)
+    ]
     levels_db = {
         each: _mean_level_db(words, each, radar.samples)
         for each in rivals
@@ -51,7 +53,7 @@ def other_layout(words: np.ndarray, radar: Radar) -> str | None:
     return None
 
 
-def _level_beside_db(words: np.ndarray, own: Layout, rival: Layout) -> float:
+def _level_beside_db(words: np.ndarray, own: WordLayout, rival: WordLayout) -> float:
     """Of the rival's words. Its window may span several of our chirps, and gain if they are alike: so ours may too."""
     words = words[: len(words) // rival.block_words * rival.block_words]
     spans = (
@@ -62,7 +64,7 @@ def _level_beside_db(words: np.ndarray, own: Layout, rival: Layout) -> float:
     return min(_mean_level_db(words, own, own.samples, each) for each in groups)
 
 
-def _told(best: Layout, period: int | None, radar: Radar) -> str:
+def _told(best: WordLayout, period: int | None, radar: Radar) -> str:
     if (best.lanes, best.real) != (radar.lanes, radar.real):
         return (
             f"Its echoes are sharper as {'real' if best.real else 'complex'} samples on {best.lanes} lanes than as "
@@ -76,7 +78,7 @@ def other_period(words: np.ndarray, radar: Radar) -> str | None:
     """Whether the whole stream repeats, again and again, out of step with the chirps."""
     loop = loop_words(radar)
     period, likeness = _period(words, loop)
-    if not period or not period % Layout.of(radar).chirp_words or max(2 * period, loop) >= len(likeness):
+    if not period or not period % WordLayout.of(radar).chirp_words or max(2 * period, loop) >= len(likeness):
         return None
     if radar.samples < FEWEST_SAMPLES or likeness[period::period].min() < _ALIKE or likeness[loop] > _UNLIKE:
         return None
@@ -101,7 +103,7 @@ def _period(words: np.ndarray, loop: int) -> tuple[int | None, np.ndarray]:
     return period if likeness.max() > _REPEATING and period != loop else None, likeness
 
 
-def _mean_level_db(words: np.ndarray, layout: Layout, most: int, group: int = 1) -> float:
+def _mean_level_db(words: np.ndarray, layout: WordLayout, most: int, group: int = 1) -> float:
     """The mean of the log spectrum: Whittle's likelihood, and so comparable between layouts of the same words.
 
     Longer chirps are cut into pieces of `most` samples, or they would win by their finer resolution. The spectrum is
@@ -123,7 +125,7 @@ def _levels_db(chirps: np.ndarray, real: bool) -> np.ndarray:
 
 def longer_chirps(words: np.ndarray, radar: Radar) -> str | None:
     """Tones break off at a chirp's end. Where they run on at some ends and not at the others, those are no ends."""
-    layout, together = Layout.of(radar), radar.lanes if radar.lanes == 4 else 1
+    layout, together = WordLayout.of(radar), radar.lanes if radar.lanes == 4 else 1
     step = layout.chirp_words * together
     cycle = math.lcm(loop_words(radar) // step, *_LONGER_BY)
     count = min(len(words) // step - 2, MOST_CHIRPS // together) // cycle * cycle

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import scipy.fft
 
-from radar_pose.formats.lanes import Layout, loop_words
+from radar_pose.formats.lanes import WordLayout, loop_words
 from radar_pose.radar import Radar
 
 FEWEST_SAMPLES = 32  # For a spectrum.
@@ -22,7 +22,7 @@ _PLANE_WAVE = 0.8  # The share of an echo's power in the best beam.
 _SINES = np.linspace(-1, 1, 65)
 
 
-def echoes_in(words: np.ndarray, layout: Layout) -> np.ndarray:
+def echoes_in(words: np.ndarray, layout: WordLayout) -> np.ndarray:
     """(chirp, echo): the range spectra at their peaks. Near zero lies the converter's offset, which never differs."""
     chirps = layout.chirps(words)[:MOST_CHIRPS]
     if layout.samples < FEWEST_SAMPLES or not len(chirps):
@@ -43,7 +43,7 @@ def _correlation(echoes: np.ndarray, lag: int) -> np.ndarray:
 
 def other_loop(echoes: np.ndarray, radar: Radar) -> int | None:
     """Most of a room's echoes are still. After how many chirps they come back alike, if not after a loop."""
-    loop, needed = loop_words(radar) // Layout.of(radar).chirp_words, max(FEWEST_ECHOES, echoes.shape[1] / 2)
+    loop, needed = loop_words(radar) // WordLayout.of(radar).chirp_words, max(FEWEST_ECHOES, echoes.shape[1] / 2)
     if len(echoes) < 2 * loop:
         return None
     # A moving echo turns in phase from loop to loop, so only the size of its correlation counts.
@@ -64,7 +64,7 @@ def other_loop(echoes: np.ndarray, radar: Radar) -> int | None:
 def too_alike(echoes: np.ndarray, radar: Radar) -> bool:
     """Whether most echoes repeat within a loop, though they come from no direction that would make them."""
     antennas, needed = radar.shape[1], max(FEWEST_ECHOES, echoes.shape[1] / 2)
-    if len(echoes) < 2 * antennas or antennas * Layout.of(radar).chirp_words != loop_words(radar):
+    if len(echoes) < 2 * antennas or antennas * WordLayout.of(radar).chirp_words != loop_words(radar):
         return False
     for period in (each for each in range(1, antennas) if not antennas % each):
         if (alike := 1 - _correlation(echoes, period).real < _SAME).sum() >= needed:
