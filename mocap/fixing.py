@@ -1,4 +1,4 @@
-"""Which of a check's repairs are stored with a scene, and what is told of those that are not."""
+"""Which of a check's repairs are stored with a scene, and what is reported of those that are not."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from mocap.formats.files import keeping_old
 from mocap.formats.scene_folder import CORRECTIONS_NAME
 from mocap.formats.undone import remember, undone
 from mocap.scene import SceneFiles
-from mocap.study import Lead, scenes_of, undone_poses
+from mocap.study import PoseEvidence, scenes_of, undone_poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +39,17 @@ class Fixing:
         findings = [_unrepaired(each, reasons) for each in checkup.findings]
         return Diagnosis(findings, checkup.cameras, [*checkup.notes, *self.files.repairs.notes], checkup.misfit)
 
-    def lead(self) -> Lead | None:
-        """For the environment, if a camera is or may be off from the first frame and there are other scenes."""
+    def evidence(self) -> PoseEvidence | None:
+        """For the environment's poses, if a camera may be off from the first frame and there are other scenes."""
         repairs = self.files.repairs
         if self.checkup.misfit or not repairs.environment:
             return None
         suspected = {each.camera for each in self.checkup.findings if self._from_the_start(each)}
-        names = {*suspected, *self._placed_anew, *repairs.shared_lapsed, *repairs.untried} - self._undone.keys()
+        names = {*suspected, *self._newly_placed, *repairs.shared_lapsed, *repairs.untried} - self._undone.keys()
         if not names or len(scenes_of(repairs.environment)) < 2:
             return None
         owners = {self._found(name).belongs_to or name for name in names}
-        return Lead(self.checkup.corrections, frozenset(owners), self.asked)
+        return PoseEvidence(self.checkup.corrections, frozenset(owners), self.asked)
 
     def store(self, elsewhere: Path | None = None) -> list[Path]:
         """Write the corrections if they have changed. Returns the file, and any copy that is kept of the old one.
@@ -59,13 +59,16 @@ class Fixing:
         if self.checkup.misfit:
             return []
         repairs, names, path = self.files.repairs, self.files.scene.rig.names, elsewhere or self.path
-        was_undone, written = undone(self.path, self._held()), []
+        was_undone = undone(self.path, self._stored_keys())
+        written = []
         if self.diagnosis().has_repairs or repairs.outdated or repairs.lapsed or self._superseded:
             own = {name: each for name, each in repairs.own.items() if name not in names}
             inputs = {name: each for name, each in repairs.inputs.items() if name not in names}
             for name in names:
                 kept = repairs.own.get(name, Correction()) if name in self._undone else self._found(name)
-                if kept := kept.after(self._first_frame) if name in repairs.shared else kept:
+                if name in repairs.shared:
+                    kept = kept.after(self._first_frame)
+                if kept:
                     own[name] = kept
                     if not repairs.is_users(name):
                         inputs[name] = repairs.inputs_of(name, kept)
@@ -73,10 +76,10 @@ class Fixing:
                 write_corrections(path, own, repairs.calibrated, inputs)
             written = [path, *backups]
         if path.resolve() == self.path.resolve():
-            remember(self.path, self._held(), was_undone, names if self.asked else ())
+            remember(self.path, self._stored_keys(), was_undone, names if self.asked else ())
         return written
 
-    def _held(self) -> dict[str, list[str]]:
+    def _stored_keys(self) -> dict[str, list[str]]:
         return read_keys(self.path, self.files.repairs.calibrated)
 
     def _found(self, name: str) -> Correction:
@@ -90,7 +93,7 @@ class Fixing:
         return finding.cause == "moved" and finding.details.get("frame", self._first_frame) <= self._first_frame
 
     @property
-    def _placed_anew(self) -> list[str]:
+    def _newly_placed(self) -> list[str]:
         """The cameras that the check is the first to give a pose in the first frame."""
         known = self.files.repairs.known
         return [
@@ -109,10 +112,10 @@ class Fixing:
         """The cameras whose repair the user has removed, and from which file."""
         if self.asked:
             return {}
-        repairs, files = self.files.repairs, dict.fromkeys(undone(self.path, self._held()), self.path)
+        repairs, files = self.files.repairs, dict.fromkeys(undone(self.path, self._stored_keys()), self.path)
         if environment := repairs.environment:
             owners = undone_poses(environment, repairs.calibrated)
-            placed = (name for name in self._placed_anew if (self._found(name).belongs_to or name) in owners)
+            placed = (name for name in self._newly_placed if (self._found(name).belongs_to or name) in owners)
             files |= dict.fromkeys(placed, environment.corrections)
         return files
 

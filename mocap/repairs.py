@@ -1,4 +1,4 @@
-"""Which of the repairs that are stored with a scene, or with its environment, still hold."""
+"""Which stored repairs are still valid: each lapses when the digest of the inputs that it was found from changes."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -24,7 +24,7 @@ _DIGEST_BYTES = 12
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
-    """All that a scene's files say of one camera, but for its calibration. `settings` are those that it goes by."""
+    """All that a scene's files say of one camera, but for its calibration. `settings` are those that affect it."""
 
     detections: Detections
     timestamps: Clock | None

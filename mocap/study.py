@@ -1,4 +1,4 @@
-"""One geometry for an environment: a camera that is off from the first frame is placed once, from all its scenes."""
+"""An environment's shared poses: a camera that is off from the first frame is estimated once, from all its scenes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +12,7 @@ from mocap.calib.people.matching import MATCHED, Reference, Sample
 from mocap.camera import Camera, Rig
 from mocap.check import diagnosis
 from mocap.check.findings import Diagnosis, Finding
+from mocap.check.moves import turn_deg
 from mocap.corrections import Correction, Corrections, Move, corrected
 from mocap.detections import Detections
 from mocap.errors import InputError
@@ -36,7 +37,7 @@ _AS_GOOD = 0.9  # Of the agreement under a scene's own estimate, which is fitted
 
 
 @dataclass(frozen=True, eq=False)
-class Lead:
+class PoseEvidence:
     """From a scene's check: its corrections, and the cameras that are or may be off from its first frame.
 
     asked: the user wants even the repairs that they once undid.
@@ -48,23 +49,23 @@ class Lead:
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
-    """What was found, by the name of the scene. `written` is the file if it changed, and any copy of the old one."""
+class SharedPoseReport:
+    """The findings, by scene name. `written` is the file if it changed, and any copy of the old one."""
 
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     written: list[Path] = field(default_factory=list)
 
-    def told_in(self, scene: str, checkup: Diagnosis) -> Diagnosis:
-        """The scene's own check, which came after and so found nothing wrong with these poses."""
+    def merged_with(self, scene: str, checkup: Diagnosis) -> Diagnosis:
+        """With the scene's own check, which ran later and so found nothing wrong with these poses."""
         findings = sorted([*self.findings.get(scene, ()), *checkup.findings], key=lambda each: each.camera)
         return replace(checkup, findings=findings)
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
+class _Excerpt:
     """A sample of a scene, from frame 0, in calibrated pixels, under the names of the cameras that took it.
 
-    scene: its cameras stand as its own check found them. off: those that do not stand as calibrated.
+    scene: its cameras have the poses that its own check found. off: those whose pose is not the calibrated one.
     files: by camera, the name of its 2D poses and the digest of its recording; none where the user has decided.
     """
 
@@ -89,63 +90,68 @@ def scenes_of(environment: Environment) -> list[Path]:
 
 
 def undone_poses(environment: Environment, rig: Rig) -> dict[str, list[str]]:
-    return undone(environment.corrections, _held(read_shared_poses(environment.corrections, rig)))
+    return undone(environment.corrections, _stored_keys(read_shared_poses(environment.corrections, rig)))
 
 
 def place_cameras(
     environment: Environment,
     read: Callable[[Path], SceneFiles],
-    leads: Mapping[str, Lead],
+    evidence: Mapping[str, PoseEvidence],
     tick: Callable[[], None] = lambda: None,
-) -> Placed:
-    """Estimate and store the poses of the `leads`' cameras. Scenes without a lead are checked here first.
+) -> SharedPoseReport:
+    """Estimate and store the poses of the cameras that `evidence` names, by checking samples of the scenes joined.
 
-    A camera that is off in a single scene, or whose pose the joined scenes do not prove, is left to each scene.
+    Scenes that are not in `evidence` are checked here first. A camera that is off in a single scene, or whose pose the
+    joined scenes do not prove, is left to each scene.
     """
-    parts = []
+    excerpts = []
     for folder in scenes_of(environment):
         with suppress(InputError):  # Its own run says what is wrong with it.
-            parts += [part] if (part := _part(read(folder), leads.get(folder.resolve().name), tick)) else []
-    if not parts:
-        return Placed()
-    path, calibrated = environment.corrections, parts[0].calibrated
+            if excerpt := _excerpt(read(folder), evidence.get(folder.resolve().name), tick):
+                excerpts.append(excerpt)
+    if not excerpts:
+        return SharedPoseReport()
+    path, calibrated = environment.corrections, excerpts[0].calibrated
     old, was_undone = read_shared_poses(path, calibrated), undone_poses(environment, calibrated)
-    names = {name for lead in leads.values() for name in lead.cameras if lead.asked or name not in was_undone}
+    names = {name for each in evidence.values() for name in each.cameras if each.asked or name not in was_undone}
     names -= {each.camera for each in old if not each.calibration}
-    poses, findings = [each for each in old if each.camera not in names], dict[str, list[Finding]]()
+    poses = [each for each in old if each.camera not in names]
+    findings: dict[str, list[Finding]] = {}
     for name in sorted(names):
-        for camera, finding, held in _poses(name, parts, tick):
-            scenes = {part.scene.name: part.files[name][1] for part in held}
-            everywhere = len(held) == sum(name in part.scene.rig.names for part in parts)
+        for camera, finding, supporting in _poses(name, excerpts, tick):
+            scenes = {excerpt.scene.name: excerpt.files[name][1] for excerpt in supporting}
+            everywhere = len(supporting) == sum(name in excerpt.scene.rig.names for excerpt in excerpts)
             pose = tuple(rodrigues_from_matrix(camera.rotation).tolist()), tuple(camera.translation_m.tolist())
             poses.append(SharedPose(name, *pose, calibration_digest(calibrated[name]), everywhere, scenes))
-            for part in held:
-                findings.setdefault(part.scene.name, []).append(_described(finding, camera, part, list(scenes), path))
+            for excerpt in supporting:
+                findings.setdefault(excerpt.scene.name, []).append(
+                    _described(finding, camera, excerpt, list(scenes), path)
+                )
     poses.sort(key=lambda each: each.camera)
     written = []
     if poses != old:
         with keeping_old(path) as backups:
             write_shared_poses(path, poses)
         written = [path, *backups]
-    remember(path, _held(poses), was_undone, names)
-    return Placed(findings if written else {}, written)
+    remember(path, _stored_keys(poses), was_undone, names)
+    return SharedPoseReport(findings if written else {}, written)
 
 
-def _held(poses: Sequence[SharedPose]) -> dict[str, list[str]]:
+def _stored_keys(poses: Sequence[SharedPose]) -> dict[str, list[str]]:
     return {each.camera: ["poses"] for each in poses}
 
 
-def _part(files: SceneFiles, lead: Lead | None, tick: Callable[[], None]) -> _Part | None:
+def _excerpt(files: SceneFiles, evidence: PoseEvidence | None, tick: Callable[[], None]) -> _Excerpt | None:
     """None if the calibration does not fit the scene at all."""
     base, repairs, path = files.scene, files.repairs, files.folder / CORRECTIONS_NAME
-    if lead:
-        corrections = {**repairs.known, **lead.corrections}
+    if evidence:
+        corrections = {**repairs.known, **evidence.corrections}
     elif (checkup := diagnosis.check_scene(base.clip(slice(_CHECKED_FRAMES)), repairs.known, tick)).misfit:
         return None
     else:
         corrections = checkup.corrections
     scene, first = corrected(base, corrections), int(base.timeline.frames[0])
-    refused = {} if lead and lead.asked else undone(path, read_keys(path, repairs.calibrated))
+    refused = {} if evidence and evidence.asked else undone(path, read_keys(path, repairs.calibrated))
     step = max(round(scene.timeline.fps / _SAMPLE_FPS), 1)
     instants = _fullest_stretch(scene)[::step]
     cameras, detections, off, named = {}, {}, set(), {}
@@ -159,12 +165,15 @@ def _part(files: SceneFiles, lead: Lead | None, tick: Callable[[], None]) -> _Pa
         frames = np.arange(len(instants))
         detections[owner.name] = Detections.gather([(np.repeat(frames, chunk.counts[0]), keypoints)], frames)
         cameras[owner.name] = replace(owner, rotation=seen.rotation, translation_m=seen.translation_m)
-        off |= {owner.name} if correction.pose_at(first) else set()
+        if correction.pose_at(first):
+            off.add(owner.name)
         if name not in refused and not (repairs.is_users(name) and repairs.own[name].pose_at(first)):
             named[owner.name] = name, repairs.recorded[name].digest
     rig, fps = Rig(tuple(cameras.values())), scene.timeline.fps / step
     sample = Scene.from_detections(rig, scene.skeleton, detections, fps, scene.name)
-    return _Part(replace(sample, subject_scale=scene.subject_scale), repairs.calibrated, frozenset(off), named, first)
+    return _Excerpt(
+        replace(sample, subject_scale=scene.subject_scale), repairs.calibrated, frozenset(off), named, first
+    )
 
 
 def _fullest_stretch(scene: Scene) -> np.ndarray:
@@ -176,20 +185,22 @@ def _fullest_stretch(scene: Scene) -> np.ndarray:
     return np.arange(length) + (sums[length:] - sums[:-length]).argmax()
 
 
-def _poses(name: str, parts: list[_Part], tick: Callable[[], None]) -> list[tuple[Camera, Finding, list[_Part]]]:
+def _poses(
+    name: str, excerpts: list[_Excerpt], tick: Callable[[], None]
+) -> list[tuple[Camera, Finding, list[_Excerpt]]]:
     """Each pose of a camera that holds in several scenes, with the joint check's finding and those scenes."""
-    parts = [each for each in parts if name in each.files]
-    if len(parts) < 2:
+    excerpts = [each for each in excerpts if name in each.files]
+    if len(excerpts) < 2:
         return []
-    calibrated, fits = parts[0].calibrated[name], {each: _fit(each, name) for each in parts}
-    own = [each.scene.rig[name] for each in parts if name in each.off]
+    calibrated, fits = excerpts[0].calibrated[name], {each: _fit(each, name) for each in excerpts}
+    own = [each.scene.rig[name] for each in excerpts if name in each.off]
     own = [own[index] for index in spread(len(own), _MOST_JOINED)]
 
-    def helps(camera: Camera, part: _Part) -> bool:
-        return fits[part](camera) > max(_HELPS * fits[part](calibrated), MATCHED)
+    def helps(camera: Camera, excerpt: _Excerpt) -> bool:
+        return fits[excerpt](camera) > max(_HELPS * fits[excerpt](calibrated), MATCHED)
 
     # Scenes from before a bump would only pull the pose back. Mere suspicions do not tell which those are.
-    off = [each for each in parts if not own or any(helps(camera, each) for camera in (each.scene.rig[name], *own))]
+    off = [each for each in excerpts if not own or any(helps(camera, each) for camera in (each.scene.rig[name], *own))]
     off = [each for each in off if each.scene.skeleton.joints == off[0].scene.skeleton.joints]
     if len(off) < 2:
         return []
@@ -199,43 +210,42 @@ def _poses(name: str, parts: list[_Part], tick: Callable[[], None]) -> list[tupl
     if checkup.misfit or not finding or not finding.repaired or finding.cause != "moved":
         return []
     moves = dict.fromkeys(checkup.corrections[name].pose_at(frame) for frame in middles)
-    held: dict[Camera, list[_Part]] = {
+    supporting: dict[Camera, list[_Excerpt]] = {
         replace(calibrated, rotation=move.rotation, translation_m=move.translation_m): [] for move in moves if move
     }
-    for part in parts if held else []:
-        best = max(held, key=fits[part])
-        if helps(best, part) and fits[part](best) >= _AS_GOOD * fits[part](part.scene.rig[name]):
-            held[best].append(part)
-    return [(camera, finding, scenes) for camera, scenes in held.items() if len(scenes) > 1]
+    if not supporting:
+        return []
+    for excerpt in excerpts:
+        best = max(supporting, key=fits[excerpt])
+        if helps(best, excerpt) and fits[excerpt](best) >= _AS_GOOD * fits[excerpt](excerpt.scene.rig[name]):
+            supporting[best].append(excerpt)
+    return [(camera, finding, scenes) for camera, scenes in supporting.items() if len(scenes) > 1]
 
 
-def _fit(part: _Part, name: str) -> Callable[[Camera], float]:
+def _fit(excerpt: _Excerpt, name: str) -> Callable[[Camera], float]:
     """A camera's agreement with the others, as a function of its pose."""
-    scene, instants = part.scene, np.arange(len(part.scene))
+    scene = excerpt.scene
     others = [each for each in scene.rig.names if each != name]
-    if len(others) > 1:
-        reference = Reference.of_people(scene.select(others))
-    else:
-        reference = Reference.of_rays(scene, Sample.at(scene, others[0], instants).rays_in(scene, others[0]))
-    sample = Sample.at(scene, name, instants)
+    reference = Reference.of_people(scene.select(others)) if len(others) > 1 else Reference.of_camera(scene, others[0])
+    sample = Sample.at(scene, name, np.arange(len(scene)))
     return lambda camera: reference.agreement(sample.rays(camera))
 
 
-def _joined(parts: list[_Part], name: str) -> tuple[Scene, dict[str, Correction], list[int]]:
-    """The parts one after the other, the other cameras' poses in them, and the middle frame of each."""
-    first = parts[0].scene
-    starts = np.cumsum([0, *(len(each.scene) + round(_GAP_S * first.timeline.fps) for each in parts)]).tolist()
-    rig = parts[0].calibrated.select(sorted({camera for each in parts for camera in each.scene.rig.names}))
-    frames, detections, known = np.arange(starts[-2] + len(parts[-1].scene)), {}, {}
+def _joined(excerpts: list[_Excerpt], name: str) -> tuple[Scene, dict[str, Correction], list[int]]:
+    """The excerpts one after the other, the other cameras' poses in them, and the middle frame of each."""
+    first = excerpts[0].scene
+    starts = np.cumsum([0, *(len(each.scene) + round(_GAP_S * first.timeline.fps) for each in excerpts)]).tolist()
+    rig = excerpts[0].calibrated.select(sorted({camera for each in excerpts for camera in each.scene.rig.names}))
+    frames, detections, known = np.arange(starts[-2] + len(excerpts[-1].scene)), {}, {}
     for camera in rig.names:
-        seen = [(start, each) for start, each in zip(starts, parts, strict=False) if camera in each.scene.rig.names]
+        seen = [(start, each) for start, each in zip(starts, excerpts, strict=False) if camera in each.scene.rig.names]
         blocks = ((start + f, k) for start, each in seen for f, k in each.scene.detections[camera].blocks())
         detections[camera] = Detections.gather(blocks, frames)
-        if camera != name and any(camera in each.off for each in parts):
-            stands = ((start, each.scene.rig[camera]) for start, each in seen)
-            known[camera] = Correction(moves=tuple(Move(start, c.rotation, c.translation_m) for start, c in stands))
+        if camera != name and any(camera in each.off for each in excerpts):
+            poses = ((start, each.scene.rig[camera]) for start, each in seen)
+            known[camera] = Correction(moves=tuple(Move(start, c.rotation, c.translation_m) for start, c in poses))
     scene = Scene(
-        ", ".join(each.scene.name for each in parts),
+        ", ".join(each.scene.name for each in excerpts),
         rig,
         first.skeleton,
         detections,
@@ -244,18 +254,18 @@ def _joined(parts: list[_Part], name: str) -> tuple[Scene, dict[str, Correction]
         stated_sizes_px={camera.name: camera.lens.size_px for camera in rig},  # Each scene has settled these.
         stated_clocks=frozenset(rig.names),
     )
-    return scene, known, [start + len(each.scene) // 2 for start, each in zip(starts, parts, strict=False)]
+    return scene, known, [start + len(each.scene) // 2 for start, each in zip(starts, excerpts, strict=False)]
 
 
-def _described(joint: Finding, camera: Camera, part: _Part, scenes: list[str], path: Path) -> Finding:
+def _described(joint: Finding, camera: Camera, excerpt: _Excerpt, scenes: list[str], path: Path) -> Finding:
     """As one scene's finding: the joint check's own counts the frames of the joined scenes."""
-    calibrated = part.calibrated[camera.name]
-    angle_deg = float(np.degrees(np.linalg.norm(rodrigues_from_matrix(camera.rotation @ calibrated.rotation.T))))
+    calibrated = excerpt.calibrated[camera.name]
+    angle_deg = turn_deg(calibrated, camera)
     shift_mm = 1000 * float(np.linalg.norm(camera.centre_m - calibrated.centre_m))
-    move = {"frame": part.first_frame, "angle_deg": angle_deg, "shift_mm": shift_mm}
+    move = {"frame": excerpt.first_frame, "angle_deg": angle_deg, "shift_mm": shift_mm}
     message = (
         f"It stands turned by {angle_deg:.1f} degrees and shifted by {shift_mm:.0f} mm from its calibration, in "
         f"{len(scenes)} scenes of the environment. They share one pose, in {path}."
     )
     details = move | {"moves": [move], "scenes": scenes}
-    return replace(joint, camera=part.files[camera.name][0], message=message, details=details)
+    return replace(joint, camera=excerpt.files[camera.name][0], message=message, details=details)

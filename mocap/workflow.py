@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from mocap.detect.scene import Outcome
     from mocap.export.folder import ExportReport
     from mocap.scene import SceneFiles
-    from mocap.study import Lead, Placed
+    from mocap.study import PoseEvidence, SharedPoseReport
     from mocap.summary import Report
 
 _CHECK_RECORD = "mocap check"  # Its record is that of a result without a file.
@@ -51,13 +51,13 @@ class DetectStep(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckStep(Step):
-    """written: the corrections that it stored. lead: it waits for `place_cameras` of the environment."""
+    """written: the corrections that it stored. evidence: it waits for `place_cameras` of the environment."""
 
     name = "check"
     result: "Diagnosis | None" = None
     misfit: str | None = None
     written: Sequence[Path] = ()
-    lead: "Lead | None" = None
+    evidence: "PoseEvidence | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +88,11 @@ class Workflow:
         self,
         folder: Path,
         progress: Callable[[str], Progress] = lambda step: unreported,
-        placed: "Placed | None" = None,
+        placed: "SharedPoseReport | None" = None,
     ) -> Iterator[Step]:
         """Each step as it ends. `progress` is asked for a step's own as that begins.
 
-        After a check with a `lead`, run it again with what `place_cameras` gives.
+        After a check with `evidence`, run it again with what `place_cameras` gives.
         """
         if not folder.is_dir():
             raise InputError(f"{folder}: is no folder. Give the folder of a scene, which holds videos/ or poses2d/.")
@@ -101,7 +101,7 @@ class Workflow:
         if scene_folder.has_videos(folder):
             yield scene.detect()
         yield (check := scene.check(placed))
-        if check.lead:
+        if check.evidence:
             return
         if check.misfit:
             raise InputError(f"{folder}: {check.misfit}")
@@ -112,7 +112,7 @@ class Workflow:
     def environment(self, folder: Path) -> Environment | None:
         return scene_folder.find_environment(folder, self.triangulation.calibration_of(folder))
 
-    def place_cameras(self, job: "tuple[Environment, dict[str, Lead]]") -> "Placed":
+    def place_cameras(self, job: "tuple[Environment, dict[str, PoseEvidence]]") -> "SharedPoseReport":
         """For an environment, with the leads of its checked scenes by name."""
         from mocap.study import place_cameras
 
@@ -152,7 +152,7 @@ class _SceneRun:
         require_unbroken(outcomes)
         return DetectStep(result=outcomes if any(each.status == "detected" for each in outcomes) else None)
 
-    def check(self, placed: "Placed | None") -> CheckStep:
+    def check(self, placed: "SharedPoseReport | None") -> CheckStep:
         path, fix = self._folder / _CHECK_RECORD, self._job.fix
         if not self._workflow.force and (record := up_to_date(path, self._provenance_of_check(path))):
             with suppress(msgspec.ValidationError):
@@ -163,10 +163,10 @@ class _SceneRun:
 
         show = self._progress("check")
         fixing = Fixing.of(self._files, lambda: show(0, None))
-        if fix and not placed and (lead := fixing.lead()):
-            return CheckStep(lead=lead)
+        if fix and not placed and (evidence := fixing.evidence()):
+            return CheckStep(evidence=evidence)
         found = fixing.diagnosis(None if fix else "This is not repaired, because of --no-fix.")
-        found = placed.told_in(self._files.scene.name, found) if placed else found
+        found = placed.merged_with(self._files.scene.name, found) if placed else found
         if written := fixing.store() if fix else []:
             del self._files  # The repairs are then used as they were stored, as by any later command.
         write_record(path, self._provenance_of_check(path), _CheckReport(found.warnings, found.misfit))

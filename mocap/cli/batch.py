@@ -40,7 +40,8 @@ def report_scenes(
 
 
 def print_tally(count: int, up_to_date: int, failed: Sequence[object]) -> None:
-    done, names = count - up_to_date - len(failed), f": {', '.join(map(str, failed))}" * bool(failed)
+    done = count - up_to_date - len(failed)
+    names = f": {', '.join(map(str, failed))}" if failed else ""
     print(f"Of {count} scenes, {done} done, {up_to_date} up to date, {len(failed)} failed{names}")
 
 

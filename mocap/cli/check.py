@@ -42,7 +42,7 @@ def check(
     from mocap.formats.files import refuse_overwrite
     from mocap.formats.scene_folder import CORRECTIONS_NAME
     from mocap.scene import read_scene
-    from mocap.study import Placed, place_cameras
+    from mocap.study import SharedPoseReport, place_cameras
 
     if output and not fix:
         raise InputError("--output says where --fix stores the repairs. Give both, or neither.")
@@ -51,14 +51,14 @@ def check(
         read_scene, calibration=calibration, cameras=parse_names(cameras), skeleton=skeleton, fps=fps, unit=unit
     )
     with ticking(f"Checking {folder}") as tick:
-        files, placed = read(folder), Placed()
+        files, placed = read(folder), SharedPoseReport()
         scene, environment = files.scene, files.repairs.environment
         refuse_overwrite(path, [each for each in scene.sources if each != folder / CORRECTIONS_NAME])
         fixing = Fixing.of(files, tick, asked=True)
-        if fix and not output and environment and (lead := fixing.lead()):
-            placed = place_cameras(environment, read, {scene.name: lead}, tick)
+        if fix and not output and environment and (evidence := fixing.evidence()):
+            placed = place_cameras(environment, read, {scene.name: evidence}, tick)
             fixing = Fixing.of(read(folder), tick, asked=True) if placed.written else fixing
-    found = placed.told_in(scene.name, fixing.diagnosis())
+    found = placed.merged_with(scene.name, fixing.diagnosis())
     written = [each for each in (fixing.store(path) if fix else [], placed.written) if each]
     if as_json:
         print_json(
@@ -112,4 +112,5 @@ def print_checkup(name: str, checkup: "Diagnosis") -> None:
             for c in checkup.cameras
         ),
     )
-    print_remarks(["The table has the proven repairs made."] * bool(faults) + checkup.notes, checkup.warnings)
+    notes = ["The table has the proven repairs made."] if faults else []
+    print_remarks(notes + checkup.notes, checkup.warnings)

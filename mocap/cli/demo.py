@@ -11,7 +11,10 @@ from mocap.cli.reports import print_score, print_summary
 from mocap.cli.terminal import print_json
 from mocap.errors import InputError
 
-_PEOPLE, _CAMERAS, _SECONDS, _FPS = 3, 6, 10, 30.0
+_PEOPLE = 3
+_CAMERAS = 6
+_SECONDS = 10
+_FPS = 30.0
 _MARK = ".mocap-demo"
 
 

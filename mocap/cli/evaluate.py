@@ -30,7 +30,7 @@ def evaluate(
             score.figures() | {"lag_frames": best_lag(lags_mm), "mpjpe_mm_by_lag": lags_mm, "simulated": simulated}
         )
         return
-    print(f"{poses} against {truth}" + ", from simulated detections" * simulated)
+    print(f"{poses} against {truth}{', from simulated detections' if simulated else ''}")
     print_joint_errors(score)
     print_score(score)
     print_lag(lags_mm)

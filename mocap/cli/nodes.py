@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 HostOption = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets other computers in.")]
 PortOption = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 takes a free one.")]
 StoreOption = Annotated[Path, typer.Option("--output", "-o", help="Recordings wait in this folder, under the name.")]
-LOOPBACK, STORE = "127.0.0.1", Path("recordings")
+LOOPBACK = "127.0.0.1"
+STORE = Path("recordings")
 
 
 def run_node(name: str, open_source: "Callable[[], Source]", host: str, port: int, store: Path) -> None:

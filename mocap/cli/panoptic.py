@@ -101,7 +101,7 @@ def evaluate(
 
 
 def _open(paths: list[Path], simulate: bool) -> list["PanopticSequence"]:
-    """Named sequences must be whole. Of a folder of them, those that are not are passed over aloud."""
+    """Named sequences must be whole. Of a folder of them, those that are not are skipped with a message."""
     from mocap.evaluate.panoptic import PanopticSequence, find_sequences
 
     opened: list[PanopticSequence] = []
@@ -183,4 +183,4 @@ def fetch(
     if as_json:
         print_json({"sequence": sequence, "files": paths})
     else:
-        print(f"Next: mocap eval-panoptic {output / sequence}" + " --simulate" * (not videos))
+        print(f"Next: mocap eval-panoptic {output / sequence}{'' if videos else ' --simulate'}")

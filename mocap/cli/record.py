@@ -87,17 +87,19 @@ def record(
         print_table(_HEADER, (_row(each, "collected" if each.collected else "waiting") for each in journal.nodes))
         lossy = [each.name for each in journal.nodes if each.recording and each.recording.dropped]
         print_remarks(
-            ["This collected an earlier recording, and made no new one."] * outcome.resumed,
-            [f"{', '.join(lossy)} dropped frames or packets. The timestamps show where."] * bool(lossy),
+            ["This collected an earlier recording, and made no new one."] if outcome.resumed else [],
+            [f"{', '.join(lossy)} dropped frames or packets. The timestamps show where."] if lossy else [],
         )
         following = {
             Purpose.SCENE: f"mocap run {folder}",
             Purpose.BOARD: f"mocap intrinsics {folder} --board SPEC",
             Purpose.SNAPSHOT: f"mocap label {folder.parent if folder.name == 'target_images' else folder}",
         }.get(journal.purpose)
-        print(f"Wrote {folder}" + f"\nNext: {following}" * bool(following and not outcome.problems))
+        print(f"Wrote {folder}")
+        if following and not outcome.problems:
+            print(f"Next: {following}")
     if outcome.problems:
-        complain("\n".join(outcome.problems + [again] * (not journal.finished)))
+        complain("\n".join(outcome.problems if journal.finished else [*outcome.problems, again]))
         raise typer.Exit(1)
 
 
@@ -121,7 +123,9 @@ def _live_status() -> "Iterator[Status]":
 
     def show(journal: "Journal", followers: "Sequence[Follower]") -> None:
         span, now_s = journal.span, time.time()
-        title = f"{max(min(now_s, span.end_s) - span.start_s, 0):.0f} s" + ". Ctrl-C stops." * (now_s < span.end_s)
+        title = f"{max(min(now_s, span.end_s) - span.start_s, 0):.0f} s" + (
+            ". Ctrl-C stops." if now_s < span.end_s else ""
+        )
         table = Table(*_HEADER, title=title, title_justify="left", box=None)
         for each in followers:
             table.add_row(*_row(each.member, each.doing))

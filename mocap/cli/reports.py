@@ -17,7 +17,7 @@ def print_summary(report: "Report") -> None:
     print(f"{report.scene}: {people} in {summary.frames} frames at {summary.fps:.4g} fps")
     print(
         f"{summary.coverage - summary.inferred:.1%} of their joints measured and {summary.inferred:.1%} inferred; "
-        f"skeleton {report.skeleton}, method {report.method}{', simulated' * report.simulated}"
+        f"skeleton {report.skeleton}, method {report.method}{', simulated' if report.simulated else ''}"
     )
     longest = sorted(summary.people, key=lambda each: -each.frames)[:_PEOPLE_SHOWN]
     print_table(
@@ -39,7 +39,7 @@ def print_summary(report: "Report") -> None:
                 number(c.residual_mm, ".0f"),
                 c.detections,
                 f"{c.share_used:.0%}",
-                "disagrees" * c.disagrees,
+                "disagrees" if c.disagrees else "",
             ]
             for c in summary.cameras
         ),

@@ -35,7 +35,7 @@ from mocap.progress import Progress, unreported
 
 if TYPE_CHECKING:
     from mocap.formats.scene_folder import Environment
-    from mocap.study import Placed
+    from mocap.study import SharedPoseReport
     from mocap.workers import Workers
     from mocap.workflow import CheckStep, Step, Workflow
 
@@ -81,7 +81,7 @@ def run(
     workflow = Workflow(triangulation, choice, parse_formats(formats), force)
     single = len(scenes) == 1 and folders == scenes
 
-    def run_all(jobs: "list[tuple[Path, Placed | None]]") -> list[_Outcome | InputError]:
+    def run_all(jobs: "list[tuple[Path, SharedPoseReport | None]]") -> list[_Outcome | InputError]:
         here, done = workers.in_process(len(jobs)), []
         coming = workers.map(partial(_run, workflow, output, here, here and not as_json), jobs)
         for outcome in coming if here else counted(coming, len(jobs)):
@@ -113,7 +113,7 @@ class _Outcome:
 
 
 def _run(
-    workflow: "Workflow", output: Path | None, with_bars: bool, aloud: bool, job: "tuple[Path, Placed | None]"
+    workflow: "Workflow", output: Path | None, with_bars: bool, aloud: bool, job: "tuple[Path, SharedPoseReport | None]"
 ) -> _Outcome:
     from mocap.mirror import mirrored
 
@@ -140,13 +140,13 @@ def _finish_environments(
     workers: "Workers",
     paths: list[Path],
     outcomes: list[_Outcome | InputError],
-    run_all: "Callable[[list[tuple[Path, Placed | None]]], Iterable[_Outcome | InputError]]",
+    run_all: "Callable[[list[tuple[Path, SharedPoseReport | None]]], Iterable[_Outcome | InputError]]",
 ) -> None:
     """Where checks wait for their environment, place its cameras, and replace the outcomes that this bears on."""
     checked = {i: (each, each.check) for i, each in enumerate(outcomes) if isinstance(each, _Outcome) and each.check}
-    if not any(check.lead for _, check in checked.values()):
+    if not any(check.evidence for _, check in checked.values()):
         return
-    from mocap.study import Lead
+    from mocap.study import PoseEvidence
 
     members: dict[Path, list[int]] = {}
     environments: dict[Path, Environment] = {}
@@ -154,20 +154,20 @@ def _finish_environments(
         if environment := workflow.environment(outcome.folder):
             key = environment.corrections.parent.resolve() / environment.corrections.name
             members.setdefault(key, []).append(index)
-            environments |= {key: environment} if check.lead else {}
+            environments |= {key: environment} if check.evidence else {}
 
-    def leads(key: Path) -> dict[str, Lead]:
+    def evidence(key: Path) -> dict[str, PoseEvidence]:
         sound = (checked[index] for index in members[key] if not checked[index][1].misfit)
-        return {outcome.folder.resolve().name: check.lead or Lead() for outcome, check in sound}
+        return {outcome.folder.resolve().name: check.evidence or PoseEvidence() for outcome, check in sound}
 
-    again: dict[int, Placed] = {}
-    results = workers.map(workflow.place_cameras, [(each, leads(key)) for key, each in environments.items()])
+    again: dict[int, SharedPoseReport] = {}
+    results = workers.map(workflow.place_cameras, [(each, evidence(key)) for key, each in environments.items()])
     for key, placed in zip(environments, counted(results, len(environments)), strict=True):
         for index in members[key]:
             outcome, check = checked[index]
             if isinstance(placed, InputError):
-                outcome.error = str(placed) if check.lead else outcome.error
-            elif check.lead or placed.written:
+                outcome.error = str(placed) if check.evidence else outcome.error
+            elif check.evidence or placed.written:
                 again[index] = placed
     for index, new in zip(again, run_all([(paths[index], placed) for index, placed in again.items()]), strict=True):
         if isinstance(new, _Outcome):
@@ -178,7 +178,7 @@ def _finish_environments(
 
 def _report(folder: Path, outcome: _Outcome) -> dict[str, Any]:
     check = outcome.check
-    steps = [step for step in outcome.steps if not (step is check and check.lead)]
+    steps = [step for step in outcome.steps if not (step is check and check.evidence)]
     report: dict[str, Any] = {"steps": {step.name: "up to date" if step.result is None else "done" for step in steps}}
     for step in steps:
         report |= _facts(step)
@@ -209,8 +209,8 @@ def _print(step: "Step", folder: Path) -> None:
         case DetectStep(result=outcomes) if outcomes:
             print_outcomes(folder, outcomes)
             print()
-        case CheckStep(lead=lead) if lead:
-            cameras = ", ".join(sorted(lead.cameras))
+        case CheckStep(evidence=evidence) if evidence:
+            cameras = ", ".join(sorted(evidence.cameras))
             print(f"{folder}: {cameras} may be off from the start, so the environment's scenes are examined together.")
         case CheckStep(result=diagnosis, written=written) if diagnosis:
             print_checkup(folder.resolve().name, diagnosis)

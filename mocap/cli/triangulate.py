@@ -75,7 +75,7 @@ def triangulate(
             print(f"{paths[folder]} is up to date")
         elif not as_json:
             print_summary(report)
-            print(f"Wrote {paths[folder]}" + "\n" * (not single))
+            print(f"Wrote {paths[folder]}", end="\n" if single else "\n\n")
         return {"output": paths[folder], **report.figures(), "up_to_date": up_to_date}
 
     if single and here:
