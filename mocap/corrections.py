@@ -20,6 +20,10 @@ class Move:
     rotation: np.ndarray
     translation_m: np.ndarray
 
+    @classmethod
+    def of(cls, frame: int, camera: Camera) -> "Move":
+        return cls(frame, camera.rotation, camera.translation_m)
+
     def entries(self) -> dict[str, Any]:
         rotation = rodrigues_from_matrix(self.rotation).tolist()
         return {"frame": int(self.frame), "rotation": rotation, "translation_m": self.translation_m.tolist()}

@@ -242,8 +242,7 @@ def _joined(excerpts: list[_Excerpt], name: str) -> tuple[Scene, dict[str, Corre
         blocks = ((start + f, k) for start, each in seen for f, k in each.scene.detections[camera].blocks())
         detections[camera] = Detections.gather(blocks, frames)
         if camera != name and any(camera in each.off for each in excerpts):
-            poses = ((start, each.scene.rig[camera]) for start, each in seen)
-            known[camera] = Correction(moves=tuple(Move(start, c.rotation, c.translation_m) for start, c in poses))
+            known[camera] = Correction(moves=tuple(Move.of(start, each.scene.rig[camera]) for start, each in seen))
     scene = Scene(
         ", ".join(each.scene.name for each in excerpts),
         rig,

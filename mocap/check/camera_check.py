@@ -1,6 +1,6 @@
 """Compares one camera with poses triangulated from the others, and proposes the repair that would help it most."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -80,9 +80,8 @@ class CameraCheck:
     def timing(self) -> clock.Timing:
         """The offset and drift that remain under the current correction."""
         timing = clock.refine(self.rays, self.reference, clock.Timing())
-        return replace(
-            timing, sigma_s=timing.sigma_s / self.sensitivity, drift_sigma=timing.drift_sigma / self.sensitivity
-        )
+        sigma_s, drift_sigma = timing.sigma_s / self.sensitivity, timing.drift_sigma / self.sensitivity
+        return replace(timing, sigma_s=sigma_s, drift_sigma=drift_sigma)
 
     def residual_px(self, first_frame: int) -> float:
         """The median reprojection error, from a frame on, of the detection that is nearest to each person."""
@@ -100,33 +99,32 @@ class CameraCheck:
             proposals.append(found)
         return max(proposals, key=lambda each: each.gain, default=None)
 
+    def samples_by_move(self) -> Iterator[tuple[Move, Sample]]:
+        """Each move, with the detections until the next."""
+        moves, frames = self.current.moves, self.sample.frames
+        for move, end in zip(moves, [*(each.frame for each in moves[1:]), np.inf], strict=False):
+            yield move, self.sample[(frames >= move.frame) & (frames < end)]
+
     def polished(self, share: float) -> Correction:
         """The correction with each pose fitted again, and with `share` of the remaining offset added."""
         moves = []
-        ends = [*(move.frame for move in self.current.moves[1:]), np.inf]
-        for move, end in zip(self.current.moves, ends, strict=False):
-            sample = self.sample[(self.sample.frames >= move.frame) & (self.sample.frames < end)]
+        for move, sample in self.samples_by_move():
             camera = self.scene.rig_at(move.frame)[self.name]
             if len(sample) >= _LEAST_SAMPLED and not np.allclose(camera.rotation, self.scene.rig[self.name].rotation):
                 camera = adjusted(camera, sample, self.reference)
-            moves.append(Move(move.frame, camera.rotation, camera.translation_m))
+            moves.append(Move.of(move.frame, camera))
         determined = self.timing.sigma_s < 2 * clock.VAGUE_FRAMES / self.scene.timeline.fps
         return replace(self.delayed(self.timing, share if determined else 0.0), moves=tuple(moves))
 
     def delayed(self, timing: clock.Timing, share: float = 1.0) -> Correction:
-        return replace(
-            self.current,
-            offset_s=self.current.offset_s + share * timing.offset_s,
-            drift=self.current.drift + share * timing.drift,
-        )
+        own = self.current
+        return replace(own, offset_s=own.offset_s + share * timing.offset_s, drift=own.drift + share * timing.drift)
 
     def _clock_proposal(self) -> Proposal | None:
         timing, fps = self.timing, self.scene.timeline.fps
         start = clock.Timing(clock.peaks_s(self.rays, self.reference)[0])
-        if (
-            abs(start.offset_s - timing.offset_s) > 1 / fps
-            and significance(self.rays.times_s, self._gains(start)) > _SIGMAS - 1
-        ):
+        is_elsewhere = abs(start.offset_s - timing.offset_s) > 1 / fps
+        if is_elsewhere and significance(self.rays.times_s, self._gains(start)) > _SIGMAS - 1:
             further = clock.refine(self.rays, self.reference, start)
             timing = max(timing, further, key=lambda each: np.nansum(self._gains(each)))
         gains = self._gains(timing)

@@ -36,7 +36,7 @@ def check_scene(
 ) -> Checkup:
     """What is wrong with a scene that has no corrections applied, beyond the `corrections` that are known.
 
-    `tick` is called as each camera is examined.
+    `tick` is called as each camera is checked.
     """
     with located(scene.name):
         scene.check_limits()
@@ -78,7 +78,7 @@ class _Search:
         self.suspicions: dict[str, Finding] = {}
         self.refusal: str | None = None
         self.poor: list[str] = []  # The cameras that fit poorly once all is repaired.
-        self.wrong_in_space: set[str] = set()  # Those of them that are wrong in space.
+        self.wrong_in_space: set[str] = set()  # Those with a rejected repair of their pose or file.
         self.verdicts: dict[str, _Verdict] = {}  # They hold while no camera's correction changes.
         self.sensitivity = 1.0  # As in CameraCheck.
         if not self.trusted:
@@ -106,9 +106,8 @@ class _Search:
     def _sound(self) -> list[str]:
         """The cameras that agree in their calibrated pose, or that see nobody."""
         blind = [name for name, counts in zip(self.base.rig.names, self.base.counts, strict=True) if not counts.any()]
-        return [
-            name for name in [*self.trusted, *blind] if not FaultKind.POSE.differs(self.current[name], self.known[name])
-        ]
+        moved = [name for name, each in self.current.items() if FaultKind.POSE.differs(each, self.known[name])]
+        return [name for name in [*self.trusted, *blind] if name not in moved]
 
     def _search(self) -> None:
         for _ in range(3 * len(self.current) + 3):
@@ -150,9 +149,8 @@ class _Search:
         for left_out in [*folds, []]:
             if examined := [name for name in names if fold_of.get(name, []) == left_out]:
                 others = scene.select(name for name in trusted if name not in left_out)
-                people = cache(
-                    partial(Reference.of_tracked if len(others) > _LONG_FRAMES else Reference.of_people, others)
-                )
+                triangulate = Reference.of_tracked if len(others) > _LONG_FRAMES else Reference.of_people
+                people = cache(partial(triangulate, others))
                 for name in examined:
                     self.tick()
                     yield CameraCheck(self.base, scene, name, current[name], people, self.sensitivity)
@@ -204,10 +202,8 @@ class _Search:
             if sensitivity < _LEAST_SENSITIVITY:
                 sigma_s = np.inf
                 break
-            delay_s, sigma_s = (
-                delay_s + (early.offset_s + late.offset_s) / (2 * sensitivity),
-                late.sigma_s / sensitivity,
-            )
+            delay_s += (early.offset_s + late.offset_s) / (2 * sensitivity)
+            sigma_s = late.sigma_s / sensitivity
         self.sensitivity = max(sensitivity, 1e-9)
         is_fault = clock.Timing(delay_s, sigma_s).is_fault(1 / period_s)
         self.current[name] = replace(start, offset_s=start.offset_s + delay_s) if is_fault else start
@@ -283,9 +279,8 @@ class _Search:
         if not suspected and each.is_possible and (each.agreement < _AGREES or name in self.poor):
             suspected = unexplained(each, len(self.current))
         findings = [found for found in (repair, suspected) if found]
-        return _Verdict(
-            CameraHealth.of(each), each.is_possible, findings, bool(suspected) and each.agreement < _FAR_OFF
-        )
+        is_far_off = bool(suspected) and each.agreement < _FAR_OFF
+        return _Verdict(CameraHealth.of(each), each.is_possible, findings, is_far_off)
 
     def _misfit(self) -> str | None:
         """Why no result can be trusted, if the cameras that fit poorly are no minority."""
@@ -319,10 +314,8 @@ class _Search:
         if len(self.trusted) == 2 and not misfit:
             findings, misfit = self._with_the_pairs_turn(findings)
         if misfit:
-            findings = [
-                suspicion(each, Rejection("Too few cameras are sound."), 1.0) if each.repaired else each
-                for each in findings
-            ]
+            too_few = Rejection("Too few cameras are sound.")
+            findings = [suspicion(each, too_few, 1.0) if each.repaired else each for each in findings]
         repaired = {each.camera for each in findings if each.repaired}
         for name, verdict in self.verdicts.items():
             self.current[name] = self.current[name] if name in repaired else self.known[name]

@@ -125,11 +125,8 @@ def with_pose_change(
         return int(sample.frames[row - 1] + sample.frames[row] + 1) // 2
 
     first = frame_of(change.first) if change.first else start
-    kept = [
-        *(move for move in moves if move.frame < first),
-        Move(first, change.camera.rotation, change.camera.translation_m),
-    ]
+    kept = [*(move for move in moves if move.frame < first), Move.of(first, change.camera)]
     if change.end < len(sample):
-        end, back = max(frame_of(change.end), first + 1), cameras[change.end]
-        kept += [Move(end, back.rotation, back.translation_m), *(move for move in moves if move.frame > end)]
+        end = max(frame_of(change.end), first + 1)
+        kept += [Move.of(end, cameras[change.end]), *(move for move in moves if move.frame > end)]
     return tuple(kept)

@@ -96,12 +96,9 @@ class RepairTest:
     def rejection(self) -> Rejection | None:
         if not self.fit.beats(self.unrepaired, self._names):
             return Rejection()
-        tests = {
-            FaultKind.FILE: self._file_rejections,
-            FaultKind.POSE: self._pose_rejections,
-            FaultKind.TIME: self._time_rejections,
-        }
-        return next(tests[self.fault](), None)
+        if self.fault is FaultKind.FILE:
+            return next(self._file_rejections(), None)
+        return next(self._pose_rejections() if self.fault is FaultKind.POSE else self._time_rejections(), None)
 
     @cached_property
     def fit(self) -> JointFit:
@@ -114,10 +111,11 @@ class RepairTest:
     @cached_property
     def without(self) -> dict[str, Correction]:
         """The corrections less this repair. A pose is fitted to one file's pixels, and is undone with them."""
-        own = self.fault.copied(self.current[self.name], self.known[self.name])
-        return self.current | {
-            self.name: FaultKind.POSE.copied(own, self.known[self.name]) if self.fault is FaultKind.FILE else own
-        }
+        without = self._undone(self.current, self.fault, [self.name])
+        return self._undone(without, FaultKind.POSE, [self.name]) if self.fault is FaultKind.FILE else without
+
+    def _undone(self, corrections: dict[str, Correction], kind: FaultKind, names: list[str]) -> dict[str, Correction]:
+        return corrections | {name: kind.copied(corrections[name], self.known[name]) for name in names}
 
     @cached_property
     def _names(self) -> list[str]:
@@ -169,10 +167,9 @@ class RepairTest:
         """Of two explanations that fit alike, the likelier has no move, and then fewer files in the wrong place."""
 
         def unlikeliness(corrections: dict[str, Correction]) -> tuple[bool, int]:
-            moved = any(
-                each.moves and FaultKind.POSE.differs(each, self.known[name]) for name, each in corrections.items()
-            )
-            return moved, sum(each.belongs_to != self.known[name].belongs_to for name, each in corrections.items())
+            pairs = [(each, self.known[name]) for name, each in corrections.items()]
+            moved = any(each.moves and FaultKind.POSE.differs(each, known) for each, known in pairs)
+            return moved, sum(each.belongs_to != known.belongs_to for each, known in pairs)
 
         for rival in symmetric_assignments(self.base, self.current):
             fit = self._fit(rival)
@@ -204,15 +201,11 @@ class RepairTest:
 
     def _zoomed(self, names: list[str], zoom: float) -> JointFit:
         """With longer focal lengths, and with none of the poses that might make up for those."""
-        cameras = (
-            replace(each, lens=replace(each.lens, matrix=each.lens.matrix * [zoom, zoom, 1]))
-            if each.name in names
-            else each
-            for each in self.base.rig
-        )
-        unmoved = {name: FaultKind.POSE.copied(self.current[name], self.known[name]) for name in {self.name, *names}}
-        scene = corrected(replace(self.base, rig=Rig(tuple(cameras))), self.current | unmoved)
-        return JointFit.of(scene, self._instants)
+        lenses = {name: self.base.rig[name].lens for name in names}
+        zoomed = {name: replace(lens, matrix=lens.matrix * [zoom, zoom, 1]) for name, lens in lenses.items()}
+        rig = Rig(tuple(replace(each, lens=zoomed.get(each.name, each.lens)) for each in self.base.rig))
+        unmoved = self._undone(self.current, FaultKind.POSE, [self.name, *names])
+        return JointFit.of(corrected(replace(self.base, rig=rig), unmoved), self._instants)
 
     def _file_rejections(self) -> Iterator[Rejection]:
         if contradicts_size(self.current[self.name], self.base, self.name):
@@ -224,10 +217,7 @@ class RepairTest:
             yield from self._other_assignments()
         yield from self._turn_of_a_pair()
         if len(self._sound_others) < 2:
-            before = self._fit(
-                self.current
-                | {name: FaultKind.FILE.copied(self.current[name], self.known[name]) for name in self.current}
-            )
+            before = self._fit(self._undone(self.current, FaultKind.FILE, self._names))
             if not self._sound_others or before.mean(self._names) > _DECISIVE * self.fit.mean(self._names):
                 yield Rejection(
                     "Two cameras cannot tell that from a poor calibration. If it is so, state image_size in "
@@ -249,16 +239,14 @@ class RepairTest:
         yield from self._turn_of_a_pair()
         check = self.check_camera(self.name, self.current)
         rivals = {lag_s: self._at_lag(lag_s) for lag_s in self._other_lags_s(check)}
-        if rivals_s := [
-            lag_s for lag_s, (fit, _) in rivals.items() if not self.fit.beats(fit, [self.name], narrowly=True)
-        ]:
-            rivals_s = sorted(own.offset_s - self.known[self.name].offset_s + each for each in rivals_s)
+        added_s = own.offset_s - self.known[self.name].offset_s
+        tied_s = [lag_s for lag_s, (fit, _) in rivals.items() if not self.fit.beats(fit, [self.name], narrowly=True)]
+        if rivals_s := tuple(sorted(added_s + each for each in tied_s)):
             listed = ", ".join(f"{each * self.base.timeline.rate(self.name):+.0f}" for each in rivals_s)
             reason = f"The motion repeats itself, and {listed} frames fit as well. {state_it}"
             fit, alternative = max(rivals.values(), key=lambda each: each[0].mean(self._names))
-            yield Rejection(
-                reason, tuple(rivals_s), alternative if fit.beats(self.fit, [self.name], narrowly=True) else None
-            )
+            is_better = fit.beats(self.fit, [self.name], narrowly=True)
+            yield Rejection(reason, rivals_s, alternative if is_better else None)
         if not check.timing.sigma_s < max(_VAGUEST_FRAMES / fps, _VAGUEST_SHARE * abs(own.offset_s)):
             yield Rejection(f"The motion does not tell the offset well enough. {state_it}")
         if not self._is_steady(check):
@@ -266,22 +254,16 @@ class RepairTest:
                 "But its offset changes within the recording, as when frames are dropped. Give its frames' "
                 "timestamps, or leave it out with --cameras."
             )
-        residual_m = self.fit.residual_m
-        if len(self._sound_others) == 2 and max(map(residual_m, self._sound_others)) > max(
-            _POOR_M, 2 * residual_m(self.name)
-        ):
-            yield Rejection(f"But {' and '.join(self._sound_others)} disagree too, so nothing confirms it. {state_it}")
+        residual_m, others = self.fit.residual_m, self._sound_others
+        if len(others) == 2 and max(map(residual_m, others)) > max(_POOR_M, 2 * residual_m(self.name)):
+            yield Rejection(f"But {' and '.join(others)} disagree too, so nothing confirms it. {state_it}")
         # Shifted far enough, the frames after a bump fall off the recording's end.
-        far = abs(own.offset_s - self.known[self.name].offset_s) > _FAR_SHARE * np.ptp(self.base.timeline.times_s)
-        if (
-            far
-            and len(self._sound_others) > 1
-            and (moved := self.check_camera(self.name, self.without).pose_proposal())
-        ):
+        far = abs(added_s) > _FAR_SHARE * np.ptp(self.base.timeline.times_s)
+        if far and len(others) > 1 and (moved := self.check_camera(self.name, self.without).pose_proposal()):
             alternative = self.without | {self.name: moved.correction}
             if not self.fit.beats(self._fit(alternative), self._names):
                 yield Rejection(f"A move explains that as well. {state_it}", alternative=alternative)
-        if len(self._sound_others) < 2 or residual_m(self.name) > self.unrepaired.residual_m(self.name) * _DECISIVE:
+        if len(others) < 2 or residual_m(self.name) > self.unrepaired.residual_m(self.name) * _DECISIVE:
             yield from self._residual_too_large()
 
     def _is_steady(self, check: CameraCheck) -> bool:
@@ -303,10 +285,8 @@ class RepairTest:
     def _at_lag(self, lag_s: float) -> tuple[JointFit, dict[str, Correction]]:
         """The best fit, to a third of a frame, with the camera about this much later still."""
         own, third_s = self.current[self.name], 1 / (3 * self.base.timeline.fps)
-        rivals = [
-            self.current | {self.name: replace(own, offset_s=own.offset_s + lag_s + by_s)}
-            for by_s in (-third_s, 0, third_s)
-        ]
+        offsets_s = [own.offset_s + lag_s + by_s for by_s in (-third_s, 0, third_s)]
+        rivals = [self.current | {self.name: replace(own, offset_s=each)} for each in offsets_s]
         return max(((self._fit(each), each) for each in rivals), key=lambda each: each[0].mean(self._names))
 
     def _pose_rejections(self) -> Iterator[Rejection]:
@@ -351,20 +331,16 @@ class RepairTest:
         check, first = self.check_camera(name, self.without), int(self.base.timeline.frames[self._instants[0]])
         sample = check.sample[check.sample.frames >= first]
         camera = fit(check.scene.rig_at(first)[name], sample, check.reference)
-        moves = (
-            *(move for move in check.current.moves if move.frame < first),
-            Move(first, camera.rotation, camera.translation_m),
-        )
+        moves = (*(move for move in check.current.moves if move.frame < first), Move.of(first, camera))
         rival = self.without | {name: replace(check.current, moves=moves)}
         return self._fit(rival), rival
 
     def _holds_on_other_frames(self) -> bool:
         """Two-fold cross-validation of each new pose, on the earlier and the later half of its frames."""
         check, old_scene = self.check_camera(self.name, self.current), corrected(self.base, self.without)
-        moves, people = self.current[self.name].moves, check.reference
-        for move, end in zip(moves, [*(each.frame for each in moves[1:]), np.inf], strict=True):
+        people = check.reference
+        for move, sample in check.samples_by_move():
             new, old = check.scene.rig_at(move.frame)[self.name], old_scene.rig_at(move.frame)[self.name]
-            sample = check.sample[(check.sample.frames >= move.frame) & (check.sample.frames < end)]
             if np.allclose(new.rotation, old.rotation):
                 continue
             halves = sample[: len(sample) // 2], sample[len(sample) // 2 :]
