@@ -17,7 +17,7 @@ from mocap.cli.options import (
     parse_names,
     parse_size,
 )
-from mocap.cli.terminal import print_json, print_remarks, print_table, progress, ticking
+from mocap.cli.terminal import print_json, print_remarks, print_table, print_written, progress, ticking
 from mocap.errors import InputError
 
 if TYPE_CHECKING:
@@ -79,14 +79,9 @@ def calibrate(
         from mocap.people_rig import calibrate_people
 
         path = toml_path(output, people / CALIBRATION_NAME)
-        refuse_overwrite(
-            path,
-            filter(
-                None, [rough, intrinsics or find_intrinsics(people), people / SETTINGS_NAME, people / CORRECTIONS_NAME]
-            ),
-        )
-        scale = parse_length(height) if height else None, parse_distance(distance) if distance else None
         inputs = [intrinsics or find_intrinsics(people)]
+        refuse_overwrite(path, filter(None, [rough, *inputs, people / SETTINGS_NAME, people / CORRECTIONS_NAME]))
+        scale = parse_length(height) if height else None, parse_distance(distance) if distance else None
         with _reporting_refusal(path, people), ticking(f"Placing the cameras of {people}") as tick:
             calibration = calibrate_people(people, intrinsics, *scale, rough, parse_names(cameras), tick)
     elif people or height or distance or rough or cameras:
@@ -163,10 +158,7 @@ def announced(path: Path, quiet: bool, *others: Path) -> Iterator[None]:
     with keeping_old(path) as kept:
         yield
     if not quiet:
-        print(
-            f"Wrote {' and '.join(map(str, [path, *others]))}"
-            + "".join(f"; the earlier one is now {each}" for each in kept)
-        )
+        print_written([path, *others], kept)
 
 
 def _calibrate_lenses(folder: Path, board: str, path: Path, quiet: bool) -> dict[str, object]:

@@ -17,7 +17,7 @@ from mocap.cli.options import (
     UnitOption,
     parse_names,
 )
-from mocap.cli.terminal import number, print_json, print_remarks, print_table, ticking
+from mocap.cli.terminal import number, print_json, print_remarks, print_table, print_written, ticking
 from mocap.errors import InputError
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def check(
         return
     print_checkup(scene.name, found)
     for file, *backups in written:
-        print(f"Wrote {file}" + "".join(f"; the earlier one is now {each}" for each in backups))
+        print_written([file], backups)
     if found.misfit:
         print(f"Warning: {found.misfit}")
     elif found.has_repairs and not fix:
@@ -100,17 +100,10 @@ def print_checkup(name: str, checkup: "Diagnosis") -> None:
         told = f"\n  {each.message}" if each.repaired else " (suspected, not repaired: see the warning below)"
         once_repaired = "" if after == "-" else f", and {after} px {'once' if each.repaired else 'if'} repaired"
         print(f"\n{each.camera}: {each.cause}{told}\n  Residual {before} px{once_repaired}.")
-    print_table(
-        ["camera", "residual px", "late by (frames)", "+-"],
-        (
-            [
-                c.camera,
-                number(c.residual_px, ".1f"),
-                number(c.offset_frames, "+.2f"),
-                number(c.offset_sigma_frames, ".2f"),
-            ]
-            for c in checkup.cameras
-        ),
+    rows = (
+        [c.camera, number(c.residual_px, ".1f"), number(c.offset_frames, "+.2f"), number(c.offset_sigma_frames, ".2f")]
+        for c in checkup.cameras
     )
+    print_table(["camera", "residual px", "late by (frames)", "+-"], rows)
     notes = ["The table has the proven repairs made."] if faults else []
     print_remarks(notes + checkup.notes, checkup.warnings)

@@ -50,17 +50,16 @@ def detect(
         if overlay and not each.error:
             from mocap.view.files import save_overlay
 
-            poses2d = each.output.parent
-            overlays[each.camera] = (
-                poses2d.resolve().with_name(f"{poses2d.resolve().name}_overlays") / f"{each.camera}.mp4"
-            )
+            poses2d = each.output.parent.resolve()
+            overlays[each.camera] = poses2d.with_name(f"{poses2d.name}_overlays") / f"{each.camera}.mp4"
             with progress(f"Drawing on {each.video}"):
                 save_overlay(each.video, each.output, overlays[each.camera])
     if as_json:
         print_json({"cameras": outcomes, "overlays": overlays})
     else:
         print_outcomes(folder, outcomes)
-        print(*(f"Wrote {path}\n" for path in overlays.values()), sep="", end="")
+        for path in overlays.values():
+            print(f"Wrote {path}")
     if errors := [each.error for each in outcomes if each.error]:
         for error in errors:
             complain(error)
@@ -69,17 +68,10 @@ def detect(
 
 def print_outcomes(folder: Path, outcomes: list["Outcome"]) -> None:
     print(f"{folder}: 2D poses in {outcomes[0].output.parent}")
-    print_table(
-        ["camera", "frames", "people a frame", ""],
-        (
-            [
-                c.camera,
-                c.frames or "",
-                f"{c.detections / c.frames:.1f}" if c.frames and c.detections is not None else "",
-                c.status,
-            ]
-            for c in outcomes
-        ),
-    )
+    rows = []
+    for each in outcomes:
+        people = f"{each.detections / each.frames:.1f}" if each.frames and each.detections is not None else ""
+        rows.append([each.camera, each.frames or "", people, each.status])
+    print_table(["camera", "frames", "people a frame", ""], rows)
     if any(each.status == "kept" for each in outcomes):
         print("\nPoses that were kept are another program's, or were edited. --force replaces them.")

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 FOLDER = Path("panoptic")
 SERVER = "http://domedb.perception.cs.cmu.edu/webdata/dataset"
+_IF_MISSING = "Check the sequence's name; not all have truth."
 
 CamsOption = Annotated[str, typer.Option(help="A number of HD cameras, as 6, or a list of them, as 3,6,12.")]
 
@@ -167,12 +168,7 @@ def fetch(
     def get(files: dict[str, str]) -> list[Path]:
         for name, remote in files.items():
             with progress(name) as show:
-                fetched = download(
-                    f"{server.rstrip('/')}/{remote}",
-                    output / sequence / name,
-                    show,
-                    "Check the sequence's name; not all have truth.",
-                )
+                fetched = download(f"{server.rstrip('/')}/{remote}", output / sequence / name, show, _IF_MISSING)
             if not as_json:
                 print(f"{'Fetched' if fetched else 'Already have'} {output / sequence / name}")
         return [output / sequence / name for name in files]

@@ -123,9 +123,8 @@ def _live_status() -> "Iterator[Status]":
 
     def show(journal: "Journal", followers: "Sequence[Follower]") -> None:
         span, now_s = journal.span, time.time()
-        title = f"{max(min(now_s, span.end_s) - span.start_s, 0):.0f} s" + (
-            ". Ctrl-C stops." if now_s < span.end_s else ""
-        )
+        elapsed_s = max(min(now_s, span.end_s) - span.start_s, 0)
+        title = f"{elapsed_s:.0f} s. Ctrl-C stops." if now_s < span.end_s else f"{elapsed_s:.0f} s"
         table = Table(*_HEADER, title=title, title_justify="left", box=None)
         for each in followers:
             table.add_row(*_row(each.member, each.doing))

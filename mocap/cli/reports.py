@@ -20,30 +20,16 @@ def print_summary(report: "Report") -> None:
         f"skeleton {report.skeleton}, method {report.method}{', simulated' if report.simulated else ''}"
     )
     longest = sorted(summary.people, key=lambda each: -each.frames)[:_PEOPLE_SHOWN]
-    print_table(
-        ["person", "from", "to", "frames", "coverage"],
-        (
-            [p.person, p.first_frame, p.last_frame, p.frames, f"{p.coverage:.1%}"]
-            for p in summary.people
-            if p in longest
-        ),
-    )
+    shown = [each for each in summary.people if each in longest]
+    rows = ([p.person, p.first_frame, p.last_frame, p.frames, f"{p.coverage:.1%}"] for p in shown)
+    print_table(["person", "from", "to", "frames", "coverage"], rows)
     if len(summary.people) > len(longest):
         print(f"and {len(summary.people) - len(longest)} shorter tracks")
-    print_table(
-        ["camera", "residual px", "residual mm", "detections", "used", ""],
-        (
-            [
-                c.camera,
-                number(c.residual_px, ".1f"),
-                number(c.residual_mm, ".0f"),
-                c.detections,
-                f"{c.share_used:.0%}",
-                "disagrees" if c.disagrees else "",
-            ]
-            for c in summary.cameras
-        ),
-    )
+    cameras = []
+    for c in summary.cameras:
+        residuals = number(c.residual_px, ".1f"), number(c.residual_mm, ".0f")
+        cameras.append([c.camera, *residuals, c.detections, f"{c.share_used:.0%}", "disagrees" if c.disagrees else ""])
+    print_table(["camera", "residual px", "residual mm", "detections", "used", ""], cameras)
     print_remarks(report.notes, report.warnings)
 
 
@@ -51,10 +37,8 @@ def print_joint_errors(score: "Score", beside: tuple[str, dict[str, float]] | No
     """The thesis's table, in cm. `beside` is one more column: its title, and its value by joint."""
     joints = score.per_joint_mm()
     rows = [[joint, *(number(value / 10, ".2f") for value in errors.values())] for joint, errors in joints.items()]
-    header, last = (
-        ["keypoint (cm)", "average", "deviation", "maximum", "minimum"],
-        ["all", number(score.mpjpe_mm / 10, ".2f"), "", "", ""],
-    )
+    header = ["keypoint (cm)", "average", "deviation", "maximum", "minimum"]
+    last = ["all", number(score.mpjpe_mm / 10, ".2f"), "", "", ""]
     if beside:
         title, column = beside
         header, last = [*header, title], [*last, f"{sum(column.values()) / len(column):.2f}"]

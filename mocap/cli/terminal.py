@@ -28,6 +28,10 @@ def print_remarks(notes: Iterable[str], warnings: Iterable[str]) -> None:
     print("", *(f"Note: {each}" for each in notes), *(f"Warning: {each}" for each in warnings), sep="\n")
 
 
+def print_written(paths: Iterable[object], backups: Iterable[object]) -> None:
+    print(f"Wrote {' and '.join(map(str, paths))}" + "".join(f"; the earlier one is now {each}" for each in backups))
+
+
 def number(value: float, style: str) -> str:
     return format(value, style) if math.isfinite(value) else "-"
 

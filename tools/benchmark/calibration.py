@@ -21,7 +21,7 @@ from mocap.formats.footage import find_footage, read_image
 from mocap.rotations import matrix_from_rodrigues
 from mocap.simulate.rig import ring_rig
 from tools.benchmark import inputs
-from tools.benchmark.measure import Row, command, goal, ratio, seconds
+from tools.benchmark.measure import Row, command, goal, ratio, seconds, timed
 from tools.benchmark.peers import Peers
 
 # mrcal runs only under Debian's own Python. These are its RMS errors on the corners that it kept, as recorded.
@@ -38,36 +38,21 @@ _FOLDS = 4
 def lenses(data: Path) -> Iterator[Row]:
     for folder, camera, spec, mrcal_px in _LENS_SETS:
         board, fit = mocap.Board.parse(spec), mocap.calibrate_lenses(data / folder, spec)[camera]
-        name, size_px = f"{Path(folder).parts[folder.startswith('calib')]} (real)", fit.lens.size_px
+        name, size_px = f"{Path(folder.removeprefix('calib/')).parts[0]} (real)", fit.lens.size_px
         fits = {"our corners": fit}
         if (data / folder / "corners.csv").exists():
             fits["OpenCV's corners"] = fit_lens(board, _given_views(data / folder / "corners.csv", camera), size_px)
         for source, each in fits.items():
-            ours = (
-                f"{each.rms_px:.3f} px, {each.model}, {len(each.seen) - len(each.fit.seen)} of {len(each.seen)} dropped"
-            )
-            yield (
-                f"{name}, {source}",
-                ours,
-                f"mrcal {mrcal_px} px, recorded",
-                goal("within 5 %", each.rms_px <= 1.05 * mrcal_px),
-            )
+            dropped = f"{len(each.seen) - len(each.fit.seen)} of {len(each.seen)} dropped"
+            ours, theirs = f"{each.rms_px:.3f} px, {each.model}, {dropped}", f"mrcal {mrcal_px} px, recorded"
+            yield f"{name}, {source}", ours, theirs, goal("within 5 %", each.rms_px <= 1.05 * mrcal_px)
         ours_px, theirs_px = _held_out_px(board, each.views, size_px)
-        yield (
-            f"{name}, held-out views",
-            f"{ours_px:.3f} px",
-            f"OpenCV {theirs_px:.3f} px",
-            goal("no worse", ours_px <= theirs_px),
-        )
+        verdict = goal("no worse", ours_px <= theirs_px)
+        yield f"{name}, held-out views", f"{ours_px:.3f} px", f"OpenCV {theirs_px:.3f} px", verdict
         if not board.dictionary:
             ours_s = seconds(partial(mocap.calibrate_lenses, data / folder, spec), 3)
             theirs_s = seconds(partial(_opencv_from_images, data / folder, board), 3)
-            yield (
-                f"{name}, images to lenses",
-                f"{ours_s:.2f} s",
-                f"OpenCV, one model {theirs_s:.2f} s",
-                ratio(theirs_s / ours_s),
-            )
+            yield timed(f"{name}, images to lenses", ours_s, "OpenCV, one model", theirs_s)
 
 
 def rigs(data: Path, scratch: Path, peers: Peers) -> Iterator[Row]:
@@ -85,23 +70,13 @@ def rigs(data: Path, scratch: Path, peers: Peers) -> Iterator[Row]:
         for lenses_from, path in (("given lenses", given), ("lenses too", None)):
             figures = mocap.calibrate_board(videos, _CALISCOPE_BOARD, path).figures()
             ours = f"{figures['rms_px']:.2f} px over {figures['observations']} corners"
-            yield (
-                f"{name} (real), {lenses_from}",
-                ours,
-                f"Caliscope {theirs_px:.2f} px over {len(seen)}",
-                goal("no worse", figures["rms_px"] <= theirs_px),
-            )
+            verdict = goal("no worse", figures["rms_px"] <= theirs_px)
+            yield f"{name} (real), {lenses_from}", ours, f"Caliscope {theirs_px:.2f} px over {len(seen)}", verdict
         ours_s = seconds(partial(mocap.calibrate_board, videos, _CALISCOPE_BOARD, given), 5)
-        yield f"{name}, from Python", f"{ours_s:.2f} s", f"Caliscope {work_s:.2f} s", ratio(work_s / ours_s, 2)
-        ours_s = command(
-            "calibrate", videos, "--board", _CALISCOPE_BOARD, "--intrinsics", given, "-o", scratch / "c.toml"
-        )[0]
-        yield (
-            f"{name}, with start-up and report",
-            f"{ours_s:.2f} s",
-            f"Caliscope {whole_s:.2f} s",
-            ratio(whole_s / ours_s, 2),
-        )
+        yield timed(f"{name}, from Python", ours_s, "Caliscope", work_s, 2)
+        options = "--board", _CALISCOPE_BOARD, "--intrinsics", given, "-o", scratch / "c.toml"
+        ours_s, _ = command("calibrate", videos, *options)
+        yield timed(f"{name}, with start-up and report", ours_s, "Caliscope", whole_s, 2)
 
     start = time.perf_counter()
     gopros = mocap.calibrate_targets(inputs.write_gopro15(data, scratch / "gopro15"))
@@ -119,38 +94,25 @@ def rigs(data: Path, scratch: Path, peers: Peers) -> Iterator[Row]:
         seen = Observations.of_points(
             np.repeat(np.arange(6), count), np.tile(np.arange(count), 6), pixels.reshape(-1, 2)
         )
-        ours_s, error_px = (
-            seconds(partial(_adjusted, rough, seen, True), 3),
-            rms(_adjusted(rough, seen, True).residuals_px),
-        )
+        ours_s = seconds(partial(_adjusted, rough, seen, True), 3)
+        ours = f"{ours_s:.3f} s, {rms(_adjusted(rough, seen, True).residuals_px):.2f} px"
         peer, verdict = "", f"{1e6 * ours_s / len(seen):.1f} us each"
         if count == 1000:
             paths = [scratch / each for each in ("rough.toml", "pixels.npy", "adjusted.toml")]
             mocap.save_rig(rough, paths[0])
             np.save(paths[1], pixels)
             theirs_s = peers.run("bundle_adjust", *paths)
-            peer, verdict = (
-                f"aniposelib {theirs_s:.2f} s, {_triangulated_px(mocap.load_rig(paths[2]), seen):.2f} px",
-                ratio(theirs_s / ours_s, 10),
-            )
-        yield (
-            f"bundle adjustment, {len(seen):,} simulated observations",
-            f"{ours_s:.3f} s, {error_px:.2f} px",
-            peer,
-            verdict,
-        )
+            peer = f"aniposelib {theirs_s:.2f} s, {_triangulated_px(mocap.load_rig(paths[2]), seen):.2f} px"
+            verdict = ratio(theirs_s / ours_s, 10)
+        yield f"bundle adjustment, {len(seen):,} simulated observations", ours, peer, verdict
 
     rig, paths = ring_rig(12), [scratch / each for each in ("twelve.toml", "camera_array.toml", "pixels.npy")]
     mocap.save_rig(rig, paths[0], {"verdict": "good", "expected_error_mm": 1.0})
     write_caliscope(paths[1], rig)
     np.save(paths[2], rig.project([0.3, 0.2, 1.0]))
     apart_px = peers.run("load_ours", *paths)
-    yield (
-        "our 12 cameras, loaded by Pose2Sim, aniposelib and Caliscope",
-        "",
-        f"{apart_px:.0e} px apart",
-        goal("the same", apart_px < 1e-6),
-    )
+    name = "our 12 cameras, loaded by Pose2Sim, aniposelib and Caliscope"
+    yield name, "", f"{apart_px:.0e} px apart", goal("the same", apart_px < 1e-6)
 
 
 def _adjusted(rig: mocap.Rig, seen: Observations, cameras_too: bool) -> BundleFit:
@@ -176,10 +138,8 @@ def _given_views(path: Path, camera: str) -> list[View]:
 
 
 def _opencv_lens(board: mocap.Board, views: Sequence[View], size_px: tuple[int, int]) -> mocap.Lens:
-    corners_m, pixels = (
-        [board.corners_m[view.ids].astype("f") for view in views],
-        [view.pixels.astype("f") for view in views],
-    )
+    corners_m = [board.corners_m[view.ids].astype("f") for view in views]
+    pixels = [view.pixels.astype("f") for view in views]
     return mocap.Lens(size_px, *cv2.calibrateCamera(corners_m, pixels, size_px, np.eye(3), np.zeros(5))[1:3])
 
 
@@ -190,17 +150,9 @@ def _held_out_px(board: mocap.Board, views: Sequence[View], size_px: tuple[int, 
         training = [view for index, view in enumerate(views) if index % _FOLDS != fold]
         ours = fit_lens(board, training, size_px, strict=False).fit.model
         free = FreeParameters.of_poses(np.zeros(1, bool), whole.free.bodies, rigid=True)
-        both = [
-            adjust(
-                replace(whole.model, lenses=(lens,), bow_m=bow_m),
-                whole.seen[whole.seen.body % _FOLDS == fold],
-                free,
-            )
-            for lens, bow_m in (
-                (ours.lenses[0], ours.bow_m),
-                (_opencv_lens(board, training, size_px), 0 * ours.bow_m),
-            )
-        ]
+        held_out = whole.seen[whole.seen.body % _FOLDS == fold]
+        rivals = (ours.lenses[0], ours.bow_m), (_opencv_lens(board, training, size_px), np.zeros_like(ours.bow_m))
+        both = [adjust(replace(whole.model, lenses=(lens,), bow_m=bow_m), held_out, free) for lens, bow_m in rivals]
         residuals_px = np.concatenate([residuals_px, [fit.residuals_px for fit in both]], 1)
     return rms(residuals_px[0]), rms(residuals_px[1])
 

@@ -30,12 +30,8 @@ def default(data: Path, scratch: Path) -> Iterator[Row]:
     run = mocap.depth.train(data / "depth/utd_mhad", _TEST, output=scratch / "depth")
     minutes, found = (time.perf_counter() - start) / 60, mocap.depth.evaluate(run).figures()
     yield "training", f"{minutes:.1f} minutes", "", goal("40 minutes", minutes < 40)
-    yield (
-        "joints",
-        _joints(found),
-        f"mean pose {_joints(found['mean_pose'])}",
-        goal("92 %", found["within_10cm"] >= 0.92),
-    )
+    met = found["within_10cm"] >= 0.92
+    yield "joints", _joints(found), f"mean pose {_joints(found['mean_pose'])}", goal("92 %", met)
     yield "people", f"AP {found['ap']:.3f}, AR {found['ar']:.3f}", "", ""
     found = mocap.depth.evaluate(run, clutter=True).figures()
     yield "together in simulated rooms", f"AP {found['ap']:.3f}, {_joints(found)}", "", ""

@@ -44,19 +44,11 @@ def mars(data: Path, scratch: Path) -> Iterator[Row]:
     for subject in (f"subject{number}" for number in range(1, 5)):
         found, minutes = scored(subject, subject)
         folds.append([found[key] for key in ("mpjpe_mm", "unseen_mm", "mean_pose_mpjpe_mm")])
-        yield (
-            f"without {subject}",
-            f"{folds[-1][0]:.1f} mm in {minutes:.1f} minutes",
-            "",
-            goal("10 minutes", minutes < 10),
-        )
+        text = f"{found['mpjpe_mm']:.1f} mm in {minutes:.1f} minutes"
+        yield f"without {subject}", text, "", goal("10 minutes", minutes < 10)
     ours, unseen, baseline = np.mean(folds, 0)
-    yield (
-        "mean of the folds",
-        f"{ours:.1f} mm; {unseen:.1f} on their test parts",
-        f"mean pose {baseline:.0f} mm",
-        goal("115 mm", ours <= 115),
-    )
+    text = f"{ours:.1f} mm; {unseen:.1f} on their test parts"
+    yield "mean of the folds", text, f"mean pose {baseline:.0f} mm", goal("115 mm", ours <= 115)
 
 
 @functools.cache
@@ -77,12 +69,8 @@ def networks(scratch: Path) -> Iterator[Row]:
         run = radar_pose.train(lab, model, scratch / model, minutes=_MINUTES)
         found = radar_pose.evaluate(run).figures()
         errors_mm[model] = found["mpjpe_mm"]
-        yield (
-            f"{model}, {_MINUTES:g} minutes",
-            f"{found['mpjpe_mm']:.1f} mm",
-            f"mean pose {found['mean_pose_mpjpe_mm']:.0f} mm",
-            "",
-        )
+        baseline = f"mean pose {found['mean_pose_mpjpe_mm']:.0f} mm"
+        yield f"{model}, {_MINUTES:g} minutes", f"{found['mpjpe_mm']:.1f} mm", baseline, ""
         taken_s, megabytes = command("predict", run.folder, lab / "scene08", repeats=1)
         rate = found["frames"] / taken_s
         yield f"{model}, predict", f"{rate:.0f} frames/s, {megabytes:.0f} MB", "", goal("40 frames/s", rate >= 40)

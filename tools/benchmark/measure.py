@@ -47,3 +47,11 @@ def goal(text: str, met: bool) -> str:
 
 def ratio(times: float, wanted: int | None = None) -> str:
     return f"{times:,.{int(times < 10)}f}x" + (f"; {goal(f'{wanted:,}x', times >= wanted)}" if wanted else "")
+
+
+def timed(name: str, ours_s: float, peer: str, theirs_s: float, wanted: int | None = None) -> Row:
+    return name, f"{ours_s:.2f} s", f"{peer} {theirs_s:.2f} s", ratio(theirs_s / ours_s, wanted)
+
+
+def cost(taken_s: float, megabytes: float, decimals: int = 1) -> str:
+    return f"{taken_s:.{decimals}f} s, {megabytes:.0f} MB"

@@ -11,7 +11,7 @@ import h5py
 import mocap
 from mocap.simulate.scene import write_scene
 from tools.benchmark import inputs
-from tools.benchmark.measure import Row, command, ratio, seconds
+from tools.benchmark.measure import Row, command, cost, ratio, seconds
 
 Case = tuple[Callable[[], object], str, Callable[[], object]]  # Ours, and a baseline with its name.
 
@@ -51,4 +51,4 @@ def others(data: Path, scratch: Path) -> Iterator[Row]:
         "mocap demo": command("demo", "-o", scratch / "demo", repeats=1),
         "mocap eval-panoptic, 61 s": command("eval-panoptic", haggling, "--cams", 6, repeats=1),
     }.items():
-        yield name, f"{taken_s:.1f} s, {megabytes:.0f} MB", "", ""
+        yield name, cost(taken_s, megabytes), "", ""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from radar_pose.signal.processor import Processing, Processor
 from radar_pose.simulate.environment import room_for, simulate_environment, simulated_radar
 from radar_pose.simulate.performances import built_in_performances
 from tools.benchmark import measure
-from tools.benchmark.measure import Row, goal, ratio, seconds
+from tools.benchmark.measure import Row, cost, goal, ratio, seconds
 from tools.benchmark.peers import Peers
 
 command = partial(measure.command, program="radar_pose")
@@ -65,25 +66,13 @@ def commands(peers: Peers) -> Iterator[Row]:
     """From a simulated capture of one of the thesis's radars to HDF5, start-up included."""
     lab, config, output = (peers.scratch / name for name in ("lab", "single.toml", "maps.h5"))
     save_radar(_SINGLE, config)
-    for length_s, raw in (
-        (2, "bin"),
-        (18, "bin"),
-        (180, "bin"),
-        (18, "pcap"),
-        (180, "pcap"),
-        (18, "json"),
-        (180, "json"),
-    ):
+    for raw, length_s in [("bin", 2), *product(("bin", "pcap", "json"), (18, 180))]:
         made_s, _ = command(
             "simulate", "--scenes", 1, "--seconds", length_s, "--config", config, "--format", raw, "-o", lab, repeats=1
         )
         if (length_s, raw) == (180, "bin"):
-            yield (
-                "simulate, 180 s",
-                f"{made_s:.1f} s",
-                "",
-                f"{length_s / made_s:.0f}x real time; {goal('1x', made_s < length_s)}",
-            )
+            verdict = f"{length_s / made_s:.0f}x real time; {goal('1x', made_s < length_s)}"
+            yield "simulate, 180 s", f"{made_s:.1f} s", "", verdict
         runs = []
         for _ in range(3):
             runs.append(command("heatmaps", lab / "scene01", "-o", output, repeats=1))
@@ -95,7 +84,7 @@ def commands(peers: Peers) -> Iterator[Row]:
             peers.run("openradar_script", lab / "scene01/radar/azimuth.bin", 40, 256, output)
             theirs_s = time.perf_counter() - start
             theirs = [f"{theirs_s:.1f} s", ratio(theirs_s / ours_s, 4 if length_s == 180 else None)]
-        yield f"heatmaps, {length_s} s, {raw}", f"{ours_s:.2f} s, {megabytes:.0f} MB", theirs[0], theirs[1]
+        yield f"heatmaps, {length_s} s, {raw}", cost(ours_s, megabytes, 2), theirs[0], theirs[1]
         shutil.rmtree(lab)
         output.unlink(missing_ok=True)
 
@@ -109,7 +98,7 @@ def align(scratch: Path) -> Iterator[Row]:
         ("iwr6843ods", 3, 20, 4),
         ("awr1843", 3, 20, 4),
     ):
-        misses = []
+        errors = []
         for seed in range(_FIRST_SEED, _FIRST_SEED + rooms):
             shutil.rmtree(lab, ignore_errors=True)
             truth = simulate_environment(
@@ -124,19 +113,14 @@ def align(scratch: Path) -> Iterator[Row]:
                 for name, own in truth.offsets_s.items()
                 for unit, s in own.items()
             ]
-            misses.append(
-                [
-                    100 * np.linalg.norm(found.position_m - truth.position_m),
-                    np.degrees(np.linalg.norm(turn)),
-                    1e3 * np.abs(late_s).max(),
-                ]
-            )
-        figures = zip(np.median(misses, 0), np.max(misses, 0), ("cm", "degrees", "ms"), strict=True)
+            shift_cm = 100 * np.linalg.norm(found.position_m - truth.position_m)
+            errors.append([shift_cm, np.degrees(np.linalg.norm(turn)), 1e3 * np.abs(late_s).max()])
+        figures = zip(np.median(errors, 0), np.max(errors, 0), ("cm", "degrees", "ms"), strict=True)
         yield (
             f"{board or 'crossed pair'}, {scenes} x {length_s} s: median (worst)",
             ", ".join(f"{median:.1f} ({worst:.1f}) {unit}" for median, worst, unit in figures),
             "",
-            f"within 3 cm, 1 degree and 10 ms in {(np.array(misses) < [3, 1, 10]).all(1).sum()} of {rooms}",
+            f"within 3 cm, 1 degree and 10 ms in {(np.array(errors) < [3, 1, 10]).all(1).sum()} of {rooms}",
         )
     for length_s in (18, 180):
         shutil.rmtree(lab)
@@ -144,4 +128,4 @@ def align(scratch: Path) -> Iterator[Row]:
         measure.command("triangulate", lab / "scene01", repeats=1)
         for name in ("align", "dataset"):
             taken_s, megabytes = command(name, lab, repeats=1)
-            yield f"{name}, {length_s} s of a crossed pair", f"{taken_s:.1f} s, {megabytes:.0f} MB", "", ""
+            yield f"{name}, {length_s} s of a crossed pair", cost(taken_s, megabytes), "", ""

@@ -14,7 +14,7 @@ from mocap.formats.scene_folder import find_calibration
 from mocap.simulate.mishaps import bumped, exchanged, pictured, renumbered
 from mocap.simulate.scene import write_scene
 from tools.benchmark import inputs
-from tools.benchmark.measure import Row, command, goal, ratio
+from tools.benchmark.measure import Row, command, cost, goal, ratio
 
 
 def _length_s(scene: mocap.Scene) -> float:
@@ -54,17 +54,14 @@ def checks(data: Path, scratch: Path) -> Iterator[Row]:
                 write_scene(folder, scene)
             taken_s, megabytes = command(*arguments, folder, repeats=1)
             name = f"mocap {arguments[0]}, {cameras} cameras, {people} people, {seconds} s (simulated)"
-            yield name, f"{taken_s:.1f} s, {megabytes:.0f} MB", "", ratio(seconds / taken_s, 1)
+            yield name, cost(taken_s, megabytes), "", ratio(seconds / taken_s, 1)
 
 
 def people(data: Path, scratch: Path) -> Iterator[Row]:
     folders = [data / "shelf", data / "panoptic" / "160906_pizza1", data / "panoptic" / "haggling_simulated"]
     for cameras, count in ((3, 2), (6, 3), (10, 10)):
-        folders.append(
-            inputs.as_alphapose(
-                inputs.crowd(cameras, count, 30)[0], scratch / f"{cameras} cameras, {count} simulated people"
-            )
-        )
+        crowd, _ = inputs.crowd(cameras, count, 30)
+        folders.append(inputs.as_alphapose(crowd, scratch / f"{cameras} cameras, {count} simulated people"))
     for folder in folders:
         scene, start = mocap.load_scene(folder), time.perf_counter()
         rig = mocap.calibrate_people(folder, find_calibration(folder), 1.75, cameras=scene.rig.names).rig
@@ -76,9 +73,5 @@ def people(data: Path, scratch: Path) -> Iterator[Row]:
             poses, truth = mocap.reconstruct(replace(scene, rig=rig)), load_truth(folder)
             ours_mm = mocap.score_poses(replace(poses, points_m=onto(poses.points_m)), truth).mpjpe_mm
             theirs_mm = mocap.score_poses(mocap.reconstruct(scene), truth).mpjpe_mm
-            yield (
-                "shelf, MPJPE after alignment",
-                f"{ours_mm:.1f} mm",
-                f"published calibration {theirs_mm:.1f} mm",
-                goal("within 10 %", ours_mm <= 1.1 * theirs_mm),
-            )
+            theirs, met = f"published calibration {theirs_mm:.1f} mm", ours_mm <= 1.1 * theirs_mm
+            yield "shelf, MPJPE after alignment", f"{ours_mm:.1f} mm", theirs, goal("within 10 %", met)

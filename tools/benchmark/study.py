@@ -6,7 +6,7 @@ from pathlib import Path
 
 import mocap
 from tools.benchmark import inputs, radar
-from tools.benchmark.measure import Row, command, goal, ratio
+from tools.benchmark.measure import Row, command, cost, goal, ratio
 from tools.benchmark.peers import Peers
 
 _SCENES = 26
@@ -27,7 +27,7 @@ def thesis(scratch: Path, peers: Peers) -> Iterator[Row]:
     for name, options in (("one job", ["--jobs", 1, "--force"]), ("all cores", ["--force"]), ("up to date", [])):
         ours_s, megabytes = command("triangulate", lab, *options, repeats=3)
         peer = (f"Pose2Sim {theirs_s:.0f} s, scaled", ratio(theirs_s / ours_s, 1000)) if options else ("", "")
-        yield f"triangulate, {name}", f"{ours_s:.1f} s, {megabytes:.0f} MB", *peer
+        yield f"triangulate, {name}", cost(ours_s, megabytes), *peer
     for program, arguments in (
         ("mocap", ["run", lab]),
         ("mocap", ["run", lab]),
@@ -37,7 +37,7 @@ def thesis(scratch: Path, peers: Peers) -> Iterator[Row]:
     ):
         taken_s, megabytes = command(*arguments, repeats=1, program=program)
         length_s = 180 * (1 if arguments[0] == "align" else _SCENES)
-        yield str(arguments[0]), f"{taken_s:.1f} s, {megabytes:.0f} MB", "the recording", ratio(length_s / taken_s)
+        yield str(arguments[0]), cost(taken_s, megabytes), "the recording", ratio(length_s / taken_s)
     shutil.rmtree(lab)
 
 
@@ -52,5 +52,5 @@ def hour(scratch: Path) -> Iterator[Row]:
             goals = goal("1 GB", megabytes < 1000)
             if minutes == 60:
                 goals += f"; {goal('10 times the time', times <= 10)}"
-            yield f"{name}, {minutes} minutes", f"{own_s:.1f} s, {megabytes:.0f} MB", "", goals
+            yield f"{name}, {minutes} minutes", cost(own_s, megabytes), "", goals
         shutil.rmtree(folder)

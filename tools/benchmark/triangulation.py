@@ -20,7 +20,7 @@ from mocap.simulate.scene import simulate_scene
 from mocap.triangulate.refine.windows import Refiner
 from mocap.triangulate.tracker import follow
 from tools.benchmark import inputs
-from tools.benchmark.measure import Row, command, goal, ratio, seconds
+from tools.benchmark.measure import Row, command, cost, goal, ratio, seconds
 from tools.benchmark.peers import Peers, Pose2SimRun
 
 _THREE_MINUTES = 5400  # Frames.
@@ -29,6 +29,10 @@ _SHORT = 600  # Without --full, Pose2Sim's time is scaled up from so many.
 
 def _text(score: Score) -> str:
     return f"{score.mpjpe_mm:.1f} mm, recall {score.recall:.3f}, {score.switches} switches"
+
+
+def _a_frame(taken_s: float, scene: mocap.Scene) -> str:
+    return f"{1e6 * taken_s / len(scene):.1f} us a frame"
 
 
 def _strikes(fps: int) -> tuple[str, str, str]:
@@ -41,11 +45,8 @@ def _strikes(fps: int) -> tuple[str, str, str]:
             for each in (poses, truth)
         )
         shares.append(float(np.median(found / true)))
-    return (
-        f"punch {shares[0]:.3f}, kick {shares[1]:.3f}",
-        "",
-        goal("within 5 %", max(abs(each - 1) for each in shares) <= 0.05),
-    )
+    met = max(abs(each - 1) for each in shares) <= 0.05
+    return f"punch {shares[0]:.3f}, kick {shares[1]:.3f}", "", goal("within 5 %", met)
 
 
 @dataclass
@@ -76,46 +77,27 @@ class Triangulating:
             yield f"shelf (real), {method}", _text(ours), theirs, goal(f"{most_mm} mm, 0.99, 2", met)
             covered = ours.within_two_sigma
             yield f"shelf, {method}, within 2 sigma", f"{covered:.3f}", "", goal("0.65", covered >= 0.65)
-            yield (
-                f"shelf, {method}, error of the vaguest tenth",
-                f"{ours.vaguest_tenth:.2f} times the rest's",
-                "",
-                goal("1.3", ours.vaguest_tenth >= 1.3),
-            )
+            times, met = f"{ours.vaguest_tenth:.2f} times the rest's", ours.vaguest_tenth >= 1.3
+            yield f"shelf, {method}, error of the vaguest tenth", times, "", goal("1.3", met)
         yield ("shelf (real), thesis", _text(mocap.score_poses(mocap.reconstruct(self.shelf, "thesis"), truth)), "", "")
         for cameras, refined_mm, online_mm, thesis_mm in (("6", 15.2, 26.5, 30.5), ("10", 12.3, 19.0, 24.6)):
             name = f"haggling (simulated detections), {cameras} cameras"
             score = self.haggling.evaluate(cameras, "refined", "average").score
             met = score.mpjpe_mm <= refined_mm and score.recall >= 0.995
-            yield (
-                f"{name}, refined",
-                f"{_text(score)}, {score.within_two_sigma:.3f} within 2 sigma",
-                "",
-                goal(f"{refined_mm} mm, 0.995", met),
-            )
+            text = f"{_text(score)}, {score.within_two_sigma:.3f} within 2 sigma"
+            yield f"{name}, refined", text, "", goal(f"{refined_mm} mm, 0.995", met)
             score = self.haggling.evaluate(cameras, "online", "average").score
             met = score.mpjpe_mm <= online_mm and score.recall >= 0.985 and not score.switches
             yield f"{name}, online", _text(score), "", goal(f"{online_mm} mm, 0.985, 0", met)
             score = self.haggling.evaluate(cameras, "thesis", "average").score
-            yield (
-                f"{name}, thesis",
-                _text(score),
-                "",
-                goal(f"{thesis_mm} mm within 10 %", abs(score.mpjpe_mm / thesis_mm - 1) <= 0.1),
-            )
+            met = abs(score.mpjpe_mm / thesis_mm - 1) <= 0.1
+            yield f"{name}, thesis", _text(score), "", goal(f"{thesis_mm} mm within 10 %", met)
         misses = leave_one_camera_out(mocap.load_scene(self.data / "panoptic" / "160906_pizza1"), list(Method))
         texts = {name: f"{each.miss_px:.2f} px, coverage {each.coverage:.3f}" for name, each in misses.items()}
+        thesis, theirs = misses["thesis"], f"thesis method {texts['thesis']}"
         for method, share in (("refined", 0.92), ("online", 1.0)):
-            met = (
-                misses[method].miss_px <= share * misses["thesis"].miss_px
-                and misses[method].coverage >= misses["thesis"].coverage
-            )
-            yield (
-                f"pizza1 (real), left-out miss, {method}",
-                texts[method],
-                f"thesis method {texts['thesis']}",
-                goal(f"{share} of it", met),
-            )
+            met = misses[method].miss_px <= share * thesis.miss_px and misses[method].coverage >= thesis.coverage
+            yield f"pizza1 (real), left-out miss, {method}", texts[method], theirs, goal(f"{share} of it", met)
         for fps in (30, 60, 120):
             yield f"peak speed of simulated strikes, {fps} fps", *_strikes(fps)
 
@@ -125,19 +107,14 @@ class Triangulating:
         peer = f"Pose2Sim {1e3 * theirs_s / len(scene):.1f} ms a frame"
         for method, wanted in (("refined", 200), ("online", 1000)):
             ours_s = seconds(partial(mocap.reconstruct, scene, method), 51)
-            yield (
-                f"reconstruct, shelf, {method}",
-                f"{1e6 * ours_s / len(scene):.1f} us a frame",
-                peer,
-                ratio(theirs_s / ours_s, wanted),
-            )
+            yield f"reconstruct, shelf, {method}", _a_frame(ours_s, scene), peer, ratio(theirs_s / ours_s, wanted)
         for length_s in (10, 30):
             yield self._space_time_fit(length_s)
         frames = [
             [scene.detections[name].take(np.array([f]))[1] for name in scene.rig.names] for f in scene.timeline.frames
         ]
         ours_s = seconds(lambda: list(map(mocap.Tracker(scene.rig, scene.skeleton, 25).update, frames)))
-        yield ("Tracker.update, shelf", f"{1e6 * ours_s / len(scene):.1f} us a frame", peer, ratio(theirs_s / ours_s))
+        yield "Tracker.update, shelf", _a_frame(ours_s, scene), peer, ratio(theirs_s / ours_s)
 
         rig, rng = ring_rig(6), np.random.default_rng(0)
         for count, outliers in ((1000, 0.0), (200_000, 0.0), (200_000, 0.05)):
@@ -145,10 +122,8 @@ class Triangulating:
             pixels = rig.project(points_m) + rng.normal(0, 2, (6, count, 2))
             pixels += (rng.random((6, count, 1)) < outliers) * rng.normal(0, 100, pixels.shape)
             theirs_s, theirs_m = self.peers.aniposelib(rig, pixels)
-            ours_s, ours_m = (
-                seconds(partial(mocap.triangulate_points, rig, pixels)),
-                mocap.triangulate_points(rig, pixels),
-            )
+            ours_s = seconds(partial(mocap.triangulate_points, rig, pixels))
+            ours_m = mocap.triangulate_points(rig, pixels)
             ours, theirs = (
                 f"{count / taken_s / 1e6:.2f} M/s, "
                 f"{1e3 * np.nanmean(np.linalg.norm(found_m - points_m, axis=1)):.1f} mm"
@@ -183,28 +158,19 @@ class Triangulating:
         run = self.peers.pose2sim(scene.clip(slice(frames)))
         theirs_s = run.start_up_s + run.work_s * _THREE_MINUTES / frames
         peer = f"Pose2Sim {theirs_s:.0f} s" + ("" if self.full else f", scaled from {frames} frames")
-        alphapose, openpose = (
-            inputs.as_alphapose(scene, self.scratch / "a"),
-            inputs.as_openpose(scene, self.scratch / "o"),
-        )
+        alphapose = inputs.as_alphapose(scene, self.scratch / "a")
+        openpose = inputs.as_openpose(scene, self.scratch / "o")
         for name, folder, suffix, method in (
             ("OpenPose", openpose, ".h5", "refined"),
             ("AlphaPose", alphapose, ".h5", "refined"),
             ("AlphaPose", alphapose, ".csv", "refined"),
             ("AlphaPose", alphapose, ".h5", "online"),
         ):
-            ours_s, megabytes = command(
-                "triangulate", folder, "--output", output.with_suffix(suffix), "--method", method
-            )
-            goals = (
-                f"{ratio(theirs_s / ours_s, 200 if method == 'refined' else 300)}; {goal('500 MB', megabytes < 500)}"
-            )
-            yield (
-                f"3 minutes, 6 cameras, 3 people, {name} to {suffix}, {method}",
-                f"{ours_s:.2f} s, {megabytes:.0f} MB",
-                peer,
-                goals,
-            )
+            ours_s, megabytes = command("triangulate", folder, "-o", output.with_suffix(suffix), "--method", method)
+            wanted = 200 if method == "refined" else 300
+            goals = f"{ratio(theirs_s / ours_s, wanted)}; {goal('500 MB', megabytes < 500)}"
+            title = f"3 minutes, 6 cameras, 3 people, {name} to {suffix}, {method}"
+            yield title, cost(ours_s, megabytes, 2), peer, goals
         treadmill = self.data / "treadmill" / "detected"
         for name, folder, run in (
             ("shelf, 301 frames", self.data / "shelf", self.shelf_by_pose2sim),
@@ -215,25 +181,13 @@ class Triangulating:
         first_s, megabytes = command(
             "triangulate", self.data / "shelf", "--output", output, repeats=1, cache=self.scratch / "cache"
         )
-        yield (
-            "first run on shelf, compiling",
-            f"{first_s:.1f} s, {megabytes:.0f} MB",
-            "",
-            goal("20 s", first_s <= 20),
-        )
+        yield "first run on shelf, compiling", cost(first_s, megabytes), "", goal("20 s", first_s <= 20)
         yield "mocap --help", f"{command('--help')[0]:.2f} s", "", ""
 
     def scale(self) -> Iterator[Row]:
         """Simulated crowds."""
         for cameras, people in ((2, 1), (6, 3), (10, 10), (31, 3), (6, 20), (31, 20)):
             scene, truth = inputs.crowd(cameras, people, 20)
-            score, taken_s = (
-                mocap.score_poses(mocap.reconstruct(scene), truth),
-                seconds(partial(mocap.reconstruct, scene), 3),
-            )
-            yield (
-                f"{cameras} cameras, {people} people",
-                f"{1e6 * taken_s / len(scene):.0f} us a frame, {_text(score)}",
-                "",
-                "",
-            )
+            score = mocap.score_poses(mocap.reconstruct(scene), truth)
+            frame_us = 1e6 * seconds(partial(mocap.reconstruct, scene), 3) / len(scene)
+            yield f"{cameras} cameras, {people} people", f"{frame_us:.0f} us a frame, {_text(score)}", "", ""

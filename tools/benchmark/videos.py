@@ -16,7 +16,7 @@ from mocap.formats.video import decode
 from mocap.methods import Format
 from mocap.view.files import open_stage
 from tools.benchmark import inputs
-from tools.benchmark.measure import Row, command, goal, ratio, seconds
+from tools.benchmark.measure import Row, command, cost, goal, ratio, seconds
 
 _SAME = 0.1  # Of a person's size in the picture.
 
@@ -47,12 +47,7 @@ def detect(data: Path, scratch: Path) -> Iterator[Row]:
         ours_s, megabytes = command(
             "detect", folder, "--model", "blazepose", "--force", "-o", scratch / folder.name, repeats=1
         )
-        yield (
-            f"mocap detect, {folder.name}",
-            f"{ours_s:.1f} s, {megabytes:.0f} MB",
-            f"{theirs_s:.1f} s",
-            ratio(theirs_s / ours_s, 2),
-        )
+        yield f"mocap detect, {folder.name}", cost(ours_s, megabytes), f"{theirs_s:.1f} s", ratio(theirs_s / ours_s, 2)
 
 
 def exports(scratch: Path) -> Iterator[Row]:
@@ -63,17 +58,8 @@ def exports(scratch: Path) -> Iterator[Row]:
         for kind in Format:
             ours_s, megabytes = command("export", folder, "--format", kind, repeats=repeats)
             name = f"mocap export, {minutes} minutes, 3 people (simulated), {kind}"
-            yield (
-                name,
-                f"{ours_s:.2f} s, {megabytes:.0f} MB",
-                f"triangulate {theirs_s:.2f} s",
-                goal("less", ours_s < theirs_s),
-            )
+            yield name, cost(ours_s, megabytes, 2), f"triangulate {theirs_s:.2f} s", goal("less", ours_s < theirs_s)
         start, stage = time.perf_counter(), open_stage(folder)
         opened_s, frame_s = time.perf_counter() - start, seconds(partial(stage.people, len(stage.frames) // 2))
-        yield (
-            f"view, {minutes} minutes",
-            f"opens in {opened_s:.1f} s; a frame's geometry takes {1e3 * frame_s:.2f} ms",
-            "",
-            "",
-        )
+        text = f"opens in {opened_s:.1f} s; a frame's geometry takes {1e3 * frame_s:.2f} ms"
+        yield f"view, {minutes} minutes", text, "", ""
