@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
-from operator import attrgetter
 
 import numpy as np
 
@@ -43,11 +42,11 @@ def check_scene(
         known = {name: (corrections or {}).get(name, Correction()) for name in scene.rig.names}
         timed = synchronised(scene, known)
         best = _Search(scene, known, timed, tick, eager=False)
-        rank = attrgetter("rank")
-        if timed != known and best.unsolved:  # Offsets can be chance fits to cameras that are wrong in space.
-            best = min(best, _Search(scene, known, known, tick, eager=False), key=rank)
-        if len(scene.rig) > 2 and 2 * best.unsolved >= len(scene.rig):  # The first trusted cameras can be at fault.
-            best = min(best, _Search(scene, known, known, tick, eager=True), key=rank)
+        if not best.refusal and timed != known and best.unsolved:  # Offsets can be chance fits to misplaced cameras.
+            best = best.or_better(_Search(scene, known, known, tick, eager=False))
+        # The cameras that were trusted first can be the ones at fault.
+        if not best.refusal and len(scene.rig) > 2 and 2 * best.unsolved >= len(scene.rig):
+            best = best.or_better(_Search(scene, known, known, tick, eager=True))
         return best.checkup()
 
 
@@ -102,6 +101,10 @@ class _Search:
     def rank(self) -> tuple[int, float, int]:
         """Lower for the better explanation of the scene. Of two that repair alike, one that names more causes."""
         return len(self.poor), -round(self._fit.mean(list(self.current)), 2), -len(self.suspicions)
+
+    def or_better(self, other: "_Search") -> "_Search":
+        """A refusal is never outranked: the ambiguity that it found remains."""
+        return other if other.refusal or other.rank < self.rank else self
 
     def _sound(self) -> list[str]:
         """The cameras that agree in their calibrated pose, or that see nobody."""
@@ -292,7 +295,7 @@ class _Search:
             return f"The cameras are out of sync: {poor}, by offsets that are not certain. State them in scene.toml."
         return (
             f"{_MISFIT}: {poor}, so no sound majority can repair them. "
-            f"If images were cropped, state the crops in scene.toml. {CALIBRATE_AGAIN}"
+            f"See that each file bears its camera's name, and state any crops in scene.toml. {CALIBRATE_AGAIN}"
         )
 
     def _with_the_pairs_turn(self, findings: list[Finding]) -> tuple[list[Finding], str | None]:
@@ -333,5 +336,5 @@ class _Search:
                 "symmetric rig so can exchanged files or a mirrored image."
             )
         corrections = {name: each for name, each in self.current.items() if each}
-        findings.sort(key=attrgetter("camera"))
+        findings.sort(key=lambda each: each.camera)
         return Checkup(findings, cameras, notes, misfit, corrections, corrected(self.base, corrections))

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.anatomy import LIMBS, TRUNK, links, rest_pose_m
+from mocap.anatomy import LIMBS, TRUNK, rest_pose_m, rigid_pairs
 from mocap.skeleton import Skeleton
 
 
 class Topology(NamedTuple):
-    """Bones are those of `links`. A pair is a left joint and its right counterpart; parents come before children."""
+    """Bones are the `rigid_pairs`. A pair is a left joint and its right counterpart; parents come before children."""
 
     depths: np.ndarray  # (joint,): the number of bones from the trunk.
     limbs_m: np.ndarray  # (bone,): an adult's length if it is an upper arm, forearm, thigh or shank, and else NaN.
@@ -22,7 +22,7 @@ class Topology(NamedTuple):
 
 @functools.cache
 def topology_of(skeleton: Skeleton) -> Topology:
-    bones, mirrored = [tuple(each) for each in links(skeleton).tolist()], skeleton.mirrored.tolist()
+    bones, mirrored = rigid_pairs(skeleton).tolist(), skeleton.mirrored.tolist()
     numbers = {ends: number for number, (a, b) in enumerate(bones) for ends in ((a, b), (b, a))}
     neighbours: list[list[int]] = [[] for _ in mirrored]
     for a, b in numbers:
@@ -31,9 +31,7 @@ def topology_of(skeleton: Skeleton) -> Topology:
     by_bones = sorted(range(len(mirrored)), key=lambda joint: -len(neighbours[joint]))
     depths = _depths(neighbours, trunk, by_bones)
 
-    lefts = [
-        joint for joint, name in enumerate(skeleton.joints) if name.startswith("left") and mirrored[joint] != joint
-    ]
+    lefts = [each for each, twin in enumerate(mirrored) if twin != each and skeleton.joints[each].startswith("left")]
     lefts.sort(key=lambda joint: (depths[joint], joint not in trunk[:1]))
     parents, parent_bones = np.full((2, len(lefts), 2), -1)
     for pair, joint in enumerate(lefts):
