@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.calib.targets import Point, Targets
+from mocap.calib.targets.clicks import Point, Targets
 from mocap.errors import InputError
 from mocap.formats.files import is_read_only, reading, replacing
 from mocap.formats.tables import length_column
