@@ -17,7 +17,7 @@ from mocap.cli.options import (
     UnitOption,
     parse_names,
 )
-from mocap.cli.terminal import number, print_json, print_remarks, print_table, ticking
+from mocap.cli.terminal import number, print_json, print_remarks, print_table, print_written, ticking
 from mocap.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def check(
     from mocap.formats.files import refuse_overwrite
     from mocap.formats.scene_folder import CORRECTIONS_NAME
     from mocap.scene import read_scene
-    from mocap.study import Placed, place_cameras
+    from mocap.study import SharedPoseReport, place_cameras
 
     if output and not fix:
         raise InputError("--output says where --fix stores the repairs. Give both, or neither.")
@@ -51,14 +51,14 @@ def check(
         read_scene, calibration=calibration, cameras=parse_names(cameras), skeleton=skeleton, fps=fps, unit=unit
     )
     with ticking(f"Checking {folder}") as tick:
-        files, placed = read(folder), Placed()
+        files, placed = read(folder), SharedPoseReport()
         scene, environment = files.scene, files.repairs.environment
         refuse_overwrite(path, [each for each in scene.sources if each != folder / CORRECTIONS_NAME])
         fixing = Fixing.of(files, tick, asked=True)
-        if fix and not output and environment and (lead := fixing.lead()):
-            placed = place_cameras(environment, read, {scene.name: lead}, tick)
+        if fix and not output and environment and (evidence := fixing.evidence()):
+            placed = place_cameras(environment, read, {scene.name: evidence}, tick)
             fixing = Fixing.of(read(folder), tick, asked=True) if placed.written else fixing
-    found = placed.told_in(scene.name, fixing.diagnosis())
+    found = placed.merged_with(scene.name, fixing.diagnosis())
     written = [each for each in (fixing.store(path) if fix else [], placed.written) if each]
     if as_json:
         print_json(
@@ -77,7 +77,7 @@ def check(
         return
     print_checkup(scene.name, found)
     for file, *backups in written:
-        print(f"Wrote {file}" + "".join(f"; the earlier one is now {each}" for each in backups))
+        print_written([file], backups)
     if found.misfit:
         print(f"Warning: {found.misfit}")
     elif found.has_repairs and not fix:
@@ -100,16 +100,10 @@ def print_checkup(name: str, checkup: "Diagnosis") -> None:
         told = f"\n  {each.message}" if each.repaired else " (suspected, not repaired: see the warning below)"
         once_repaired = "" if after == "-" else f", and {after} px {'once' if each.repaired else 'if'} repaired"
         print(f"\n{each.camera}: {each.cause}{told}\n  Residual {before} px{once_repaired}.")
-    print_table(
-        ["camera", "residual px", "late by (frames)", "+-"],
-        (
-            [
-                c.camera,
-                number(c.residual_px, ".1f"),
-                number(c.offset_frames, "+.2f"),
-                number(c.offset_sigma_frames, ".2f"),
-            ]
-            for c in checkup.cameras
-        ),
+    rows = (
+        [c.camera, number(c.residual_px, ".1f"), number(c.offset_frames, "+.2f"), number(c.offset_sigma_frames, ".2f")]
+        for c in checkup.cameras
     )
-    print_remarks(["The table has the proven repairs made."] * bool(faults) + checkup.notes, checkup.warnings)
+    print_table(["camera", "residual px", "late by (frames)", "+-"], rows)
+    notes = ["The table has the proven repairs made."] if faults else []
+    print_remarks(notes + checkup.notes, checkup.warnings)
