@@ -4,11 +4,11 @@ import av
 import numpy as np
 
 import mocap
-from mocap.rotations import matrix_from_rodrigues
 from mocap.simulate.detector import TYPICAL, simulate_detections
 from mocap.simulate.motion import walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene
+from mocap.util.rotations import matrix_from_rodrigues
 
 UNBIASED = replace(TYPICAL, bias=0)  # So that errors are the method's own.
 

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.detections import SpilledKeypoints
-from mocap.formats.files import replacing
-from mocap.formats.hdf5 import creating_h5
+from mocap.formats.hdf5_writing import creating_h5
 from mocap.formats.video import write_video
+from mocap.model.detections import SpilledKeypoints
+from mocap.util.files import replacing
 from tests.detect.conftest import Squares, squares
 
 resource = pytest.importorskip("resource")
@@ -51,8 +51,8 @@ def test_commands_on_a_scene(pool, scene, command):
 
 
 def test_a_calibration_and_its_report(pool, tmp_path):
-    from mocap.formats.calibration_toml import save_lenses
-    from mocap.formats.targets_csv import write_targets
+    from mocap.formats.calibration.calibration_toml import save_lenses
+    from mocap.formats.calibration.targets_csv import write_targets
     from mocap.simulate.rig import ring_rig
     from mocap.simulate.targets import simulate_targets
 
@@ -88,38 +88,38 @@ FRAMES = [(frame, [[[1.5, 2.5, 0.5]] * 17]) for frame in range(3)]
 
 
 def write_mmpose():
-    from mocap.formats.mmpose import write_mmpose
+    from mocap.formats.poses2d.mmpose import write_mmpose
 
     write_mmpose(Path("a.json"), mocap.load_skeleton("coco17"), FRAMES)
 
 
 def write_openpose():
-    from mocap.formats.openpose import write_openpose
+    from mocap.formats.poses2d.openpose import write_openpose
 
     write_openpose(Path("a"), FRAMES)
 
 
 def write_corrections():
-    from mocap.formats.corrections_toml import write_corrections
+    from mocap.formats.scene.corrections_toml import write_corrections
 
     write_corrections(Path("corrections.toml"), {}, {}, {})
 
 
 def write_shared_poses():
-    from mocap.formats.environment_corrections import write_shared_poses
+    from mocap.formats.scene.environment_corrections import write_shared_poses
 
     write_shared_poses(Path("corrections.toml"), [])
 
 
 def write_timestamps():
-    from mocap.formats.timestamps import write_timestamps
-    from mocap.timeline import Clock
+    from mocap.formats.scene.timestamps import write_timestamps
+    from mocap.model.timeline import Clock
 
     write_timestamps(Path("a.timestamps.csv"), Clock(np.arange(9), np.arange(9) / 30))
 
 
 def click():
-    from mocap.label.sheet import Click, LabelSession
+    from mocap.label.session import Click, LabelSession
 
     sheet = LabelSession(Path(), Path("targets.csv"))
     sheet.apply([Click("a", f"t{len(sheet.apply([])['targets'])}", (1, 2))])

@@ -12,30 +12,15 @@ import radar_pose
 
 PACKAGE = Path(mocap.__file__).parent
 LAYERS = [
-    {"errors", "arrays", "rotations", "methods", "compiled", "units", "extras", "palette", "progress", "lazy"}
-    | {"cores", "memory", "workers"},
-    {
-        "lens",
-        "camera",
-        "skeleton",
-        "anatomy",
-        "detections",
-        "poses",
-        "timeline",
-        "recording",
-        "camps",
-        "summary",
-        "corrections",
-        "floor",
-        "upright",
-    },
+    {"errors", "util", "compiled"},
+    {"model"},
     {"formats", "triangulate", "calib"},
-    {"infer", "board_search", "check", "detect", "export", "capture"},
-    {"repairs", "scene", "pipeline", "simulate", "calibrate", "people_rig", "tracker"},
-    {"evaluate", "triangulation", "study", "fixing", "workflow"},
-    {"view", "label", "learn"},
+    {"load", "detect", "export", "capture"},
+    {"check", "simulate"},
+    {"pipeline"},
+    {"evaluate", "view", "label", "learn"},
     {"depth"},
-    {"cli", "kit", "__main__", "__init__"},
+    {"cli", "__main__", "__init__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 
@@ -96,25 +81,26 @@ def test_every_public_name_resolves(package):
 
 
 RADAR_LAYERS = [
-    {"radar", "frames", "choices", "threads", "placement", "keypoints", "motion", "body"},
+    {"model"},
     {"formats", "signal"},
-    {"recording", "align", "placement_record"},
-    {"heatmaps", "scenes", "simulate", "capture"},
-    {"alignment", "dataset"},
-    {"pictures", "models"},
+    {"load", "align", "capture"},
+    {"simulate"},
+    {"dataset", "networks"},
+    {"pipeline"},
     {"training"},
     {"cli", "__main__", "__init__"},
 ]
+SHARED_WITH_RADAR = {"", "errors", "util", "compiled", "model", "formats", "capture", "simulate", "learn", "cli"}
 
 
-def test_radar_pose_points_down_and_uses_only_public_names_of_mocap():
+def test_radar_pose_points_down_and_uses_only_the_shared_packages_of_mocap():
     level = {name: level for level, names in enumerate(RADAR_LAYERS) for name in names}
     package = Path(radar_pose.__file__).parent
     for path in package.rglob("*.py"):
         part = path.relative_to(package).parts[0].removesuffix(".py")
         for module in imports(path):
             top, _, below = module.partition(".")
-            assert top != "mocap" or below.partition(".")[0] in ("", "kit", "learn"), f"{path} imports {module}"
+            assert top != "mocap" or below.partition(".")[0] in SHARED_WITH_RADAR, f"{path} imports {module}"
             assert not (part in ("signal", "align") and module.startswith(("radar_pose.formats", "pathlib"))), path
             if top == "radar_pose" and below:
                 assert level[below.partition(".")[0]] <= level[part], f"{path} imports {module}"

@@ -8,9 +8,9 @@ import pytest
 import mocap
 from mocap.evaluate.left_out import leave_one_camera_out
 from mocap.evaluate.panoptic import PanopticSequence
-from mocap.formats.poses3d import load_truth
-from mocap.formats.scene_folder import find_calibration
-from mocap.simulate.mishaps import edited
+from mocap.formats.poses3d.files import load_truth
+from mocap.formats.scene.scene_folder import find_calibration
+from mocap.simulate.faults import edited
 from mocap.simulate.scene import write_scene
 from tests.helpers import turned
 from tests.triangulate.scenes import measured_speeds_m_s, worst_stretch

@@ -12,11 +12,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from mocap.arrays import median, run_starts
-from mocap.camera import Camera, Rig
 from mocap.errors import InputError
-from mocap.lens import LENS_PARAMETERS, Lens
-from mocap.rotations import matrix_from_rodrigues
+from mocap.model.camera import Camera, Rig
+from mocap.model.lens import LENS_PARAMETERS, Lens
+from mocap.util.arrays import median, run_starts
+from mocap.util.rotations import matrix_from_rodrigues
 
 POSE = 6  # A camera's parameters begin with a translation and a rotation vector in its own frame. Its lens's follow.
 CAMERA_PARAMETERS = POSE + LENS_PARAMETERS

@@ -8,8 +8,8 @@ import numpy as np
 
 from mocap.calib.bundle import BundleFit, Observations
 from mocap.calib.uncertainty import Uncertainty
-from mocap.camera import Rig
 from mocap.errors import InputError
+from mocap.model.camera import Rig
 
 REFINED_NOTE = "The observations clearly improve on the given lenses, so those were refined."
 CHECK_SYNC = "Check that the cameras are in sync, that none moved, and that the intrinsics are theirs."

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from mocap.arrays import median, spread
 from mocap.calib.board.pattern import Board, View, observe
 from mocap.calib.bundle import BOW_TERMS, POSE, BundleFit, BundleModel, FreeParameters, Observations, adjust, linearise
 from mocap.calib.calibration import rms
 from mocap.calib.pnp import board_poses
 from mocap.errors import InputError
-from mocap.lens import LENS_PARAMETERS, Lens
+from mocap.model.lens import LENS_PARAMETERS, Lens
+from mocap.util.arrays import median, spread
 
 MAX_VIEWS = 50
 MIN_VIEWS = 3

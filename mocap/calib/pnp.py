@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from mocap.calib.bundle import BundleModel, FreeParameters, Observations, adjust
-from mocap.lens import Lens
-from mocap.rotations import Rigid, matrix_from_rodrigues
+from mocap.model.lens import Lens
+from mocap.util.rotations import Rigid, matrix_from_rodrigues
 
 OUTLIER_RAD = 0.015  # No correct click is this far off: 20 px at a focal length of 1,300.
 

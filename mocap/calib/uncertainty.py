@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.arrays import median, spread
 from mocap.calib.bundle import BOW_TERMS, CAMERA_PARAMETERS, POSE, BundleFit, BundleModel, Observations, linearise
+from mocap.util.arrays import median, spread
 
 _CELLS = 28  # Along each side of the maps.
 _GAUGE_POINTS = 60  # Observed points on which the motion of the whole world is estimated.

@@ -11,7 +11,7 @@ from mocap.calib.pnp import is_collinear
 from mocap.calib.targets.clicks import Targets
 from mocap.calib.targets.initial_poses import LEFT_HANDED, UNDERGROUND
 from mocap.errors import InputError
-from mocap.rotations import rigid_fit
+from mocap.util.rotations import rigid_fit
 
 _LEVEL_COS = np.cos(np.radians(20))  # Of a lying board's tilt against the cameras' up.
 _STILL_M = 0.01  # A board lies still if it stays this close to one place,

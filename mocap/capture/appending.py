@@ -10,7 +10,7 @@ from io import BufferedWriter
 from pathlib import Path
 
 from mocap.errors import InputError
-from mocap.formats import timestamps
+from mocap.formats.scene import timestamps
 
 _MOST_WAITING_BYTES = 256 << 20  # Queued for the disk before a recording is given up; chosen.
 _SYNC_EVERY_S = 2.0  # Between calls of fsync, so the most that a power cut loses; chosen.

@@ -16,7 +16,7 @@ from mocap.capture.protocol import Kind
 from mocap.capture.take import ActiveRecording, sleep_until
 from mocap.errors import InputError
 from mocap.formats import video
-from mocap.formats.files import as_text
+from mocap.util.files import as_text
 
 USUAL_SIZE_PX = (1280, 960)  # That of the thesis's cameras.
 USUAL_FPS = 30.0

@@ -16,7 +16,7 @@ from yarl import URL
 
 from mocap.capture.protocol import DEFAULT_PORT, File, token
 from mocap.errors import InputError
-from mocap.formats.files import sha256
+from mocap.util.files import sha256
 
 T = TypeVar("T")
 

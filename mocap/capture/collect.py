@@ -9,7 +9,7 @@ from mocap.capture.client import Corrupt, Link, Unreachable
 from mocap.capture.journal import Journal, Member, Purpose, write_journal
 from mocap.capture.protocol import NodeRecording, State
 from mocap.errors import InputError
-from mocap.formats.files import replacing, sha256, sync_folder
+from mocap.util.files import replacing, sha256, sync_folder
 
 _POLL_S = 0.2  # Between requests for a node's state; chosen.
 _TRIES = 3  # For a copy that fails its checksum; chosen.

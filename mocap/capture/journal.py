@@ -8,8 +8,8 @@ import msgspec
 
 from mocap.capture.protocol import VERSION, Kind, Name, NodeRecording, TimeSpan
 from mocap.errors import InputError
-from mocap.formats.files import check_version, decode_json, read_bytes, reading, visible_entries, write_json
-from mocap.formats.scene_folder import JOURNAL_NAME, POSES_FOLDER, RADAR_FOLDER, RESULT_NAME, VIDEO_FOLDERS
+from mocap.formats.scene.scene_folder import JOURNAL_NAME, POSES_FOLDER, RADAR_FOLDER, RESULT_NAME, VIDEO_FOLDERS
+from mocap.util.files import check_version, decode_json, read_bytes, reading, visible_entries, write_json
 
 
 class Purpose(StrEnum):

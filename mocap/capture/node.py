@@ -13,7 +13,7 @@ import msgspec
 from mocap.capture.protocol import LONGEST_S, NAME, VERSION, File, Info, NodeRecording, State, TimeSpan
 from mocap.capture.take import ActiveRecording, Source
 from mocap.errors import InputError
-from mocap.formats.files import check_version, decode_json, read_bytes, reading, sha256, visible_entries, write_json
+from mocap.util.files import check_version, decode_json, read_bytes, reading, sha256, visible_entries, write_json
 
 _RECORD = "recording.json"
 _FURTHEST_START_S = 60.0  # A later start is taken for a wrong clock; chosen.

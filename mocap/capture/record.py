@@ -15,8 +15,8 @@ from mocap.capture.journal import Journal, Purpose, read_journal, write_journal
 from mocap.capture.protocol import LONGEST_S, Info
 from mocap.capture.start import start
 from mocap.errors import InputError
-from mocap.formats.scene_folder import EMPTY_ROOM, JOURNAL_NAME
-from mocap.methods import chosen
+from mocap.formats.scene.scene_folder import EMPTY_ROOM, JOURNAL_NAME
+from mocap.model.choices import chosen
 
 MOST_NODES = 64
 _USUAL_S = {Purpose.SNAPSHOT: 0.5, Purpose.EMPTY_ROOM: 5.0}  # Default lengths; chosen.

@@ -21,8 +21,8 @@ from mocap.capture.protocol import (
     TimeSpan,
 )
 from mocap.errors import InputError
-from mocap.formats.files import as_text, free_bytes
-from mocap.formats.scene_folder import JOURNAL_NAME
+from mocap.formats.scene.scene_folder import JOURNAL_NAME
+from mocap.util.files import as_text, free_bytes
 
 T = TypeVar("T")
 

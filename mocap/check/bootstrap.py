@@ -6,13 +6,13 @@ from itertools import combinations, islice, permutations, product
 
 import numpy as np
 
-from mocap.arrays import median, spread
 from mocap.calib.people.matching import Reference, Sample
 from mocap.check import clock
 from mocap.check.file_faults import best_file_correction, other_images, other_owners, rays_under
 from mocap.check.sync import solve_offsets_s
-from mocap.corrections import Correction, corrected, with_clocks
-from mocap.recording import Scene
+from mocap.model.corrections import Correction, corrected, with_clocks
+from mocap.model.scene import Scene
+from mocap.util.arrays import median, spread
 
 _MOST_FRAMES = 5400  # Only so many are looked at: three minutes at 30 fps.
 _FRAMES = 100  # Of those, pairs are compared in so many.

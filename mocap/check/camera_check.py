@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from mocap.arrays import median
 from mocap.calib.people.matching import MATCHED, Rays, Reference, Sample, significance
 from mocap.calib.people.placing import adjusted
-from mocap.camera import Camera
 from mocap.check import clock
 from mocap.check.file_faults import best_file_correction, rays_under
 from mocap.check.moves import find_pose_change, is_significant, with_pose_change
-from mocap.corrections import Correction, Move, with_clocks
-from mocap.recording import Scene
+from mocap.model.camera import Camera
+from mocap.model.corrections import Correction, Move, with_clocks
+from mocap.model.scene import Scene
+from mocap.util.arrays import median
 
 _SAMPLED = 2000  # Detections that are compared, unless the recording is long.
 _SAMPLED_FPS = 4  # Then so many frames of each second are,

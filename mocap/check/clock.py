@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.arrays import median, run_starts, spread
 from mocap.calib.people.matching import GATE_M, MATCHED, Rays, Reference
+from mocap.util.arrays import median, run_starts, spread
 
 FURTHEST_S = 30.0  # The largest offset that is searched for.
 COARSE_S = 0.1  # The step of that search, and the longest step of the refinement.

@@ -16,9 +16,9 @@ from mocap.check.findings import CameraHealth, Checkup, Finding, describe, suspi
 from mocap.check.joint_fit import JointFit, judged_instants
 from mocap.check.proof import CALIBRATE_AGAIN, FaultKind, Rejection, RepairTest
 from mocap.check.two_views import evident_turn
-from mocap.corrections import Correction, Corrections, corrected
 from mocap.errors import InputError, located
-from mocap.recording import Scene
+from mocap.model.corrections import Correction, Corrections, corrected
+from mocap.model.scene import Scene
 
 _FOLDS = 6  # Of more cameras than this, several are left out at once.
 _LONG_FRAMES = 1000  # So many make up for the noise of people who are triangulated frame by frame, which is quicker.

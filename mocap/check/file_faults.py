@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.arrays import median
 from mocap.calib.people.matching import GATE_M, MATCHED, Rays, Reference, Sample
-from mocap.camera import Camera
 from mocap.check.moves import turn_deg
-from mocap.corrections import Correction
-from mocap.infer.image_size import KNOWN_SIZES_PX, alike, same_shape
-from mocap.recording import Scene
+from mocap.load.image_size import KNOWN_SIZES_PX, alike, same_shape
+from mocap.model.camera import Camera
+from mocap.model.corrections import Correction
+from mocap.model.scene import Scene
+from mocap.util.arrays import median
 
 _SIMPLE_SCALES = (1, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2, 3, 4)
 _ANY_SCALES = np.geomspace(0.2, 5, 60)

@@ -10,8 +10,8 @@ from mocap.check.camera_check import CameraCheck
 from mocap.check.moves import turn_deg
 from mocap.check.proof import CALIBRATE_AGAIN, Rejection
 from mocap.check.two_views import Turn
-from mocap.corrections import Correction
-from mocap.recording import Scene
+from mocap.model.corrections import Correction
+from mocap.model.scene import Scene
 
 _TURNS = ("", " turned a quarter clockwise", " upside down", " turned a quarter anticlockwise")
 

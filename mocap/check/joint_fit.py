@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.arrays import median, spread
 from mocap.calib.people.matching import GATE_M, MATCHED, Reference, Sample
-from mocap.detections import MAX_DETECTIONS
-from mocap.recording import Scene
+from mocap.model.detections import MAX_DETECTIONS
+from mocap.model.scene import Scene
+from mocap.util.arrays import median, spread
 
 _STRETCHES = 12  # A long recording is judged on so many stretches,
 _STRETCH_FRAMES = 50  # of this length.

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.arrays import median, run_starts
 from mocap.calib.people.matching import MATCHED, Reference, Sample, significance
 from mocap.calib.people.placing import adjusted, placed, simplest, turned_on_the_spot
-from mocap.camera import Camera
-from mocap.corrections import Move
-from mocap.rotations import rodrigues_from_matrix
+from mocap.model.camera import Camera
+from mocap.model.corrections import Move
+from mocap.util.arrays import median, run_starts
+from mocap.util.rotations import rodrigues_from_matrix
 
 _BLOCK_S = 2.0  # A new pose is also sought in blocks of this length:
 _WORST_BLOCKS = 2  # in so many that agree least.

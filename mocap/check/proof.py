@@ -12,18 +12,18 @@ from functools import cached_property
 
 import numpy as np
 
-from mocap.arrays import median
 from mocap.calib.people.matching import MATCHED, Reference, Sample
 from mocap.calib.people.placing import adjusted, turned_on_the_spot
-from mocap.camera import Camera, Rig
 from mocap.check import clock
 from mocap.check.camera_check import CameraCheck
 from mocap.check.file_faults import contradicts_size
 from mocap.check.joint_fit import JointFit, judged_instants
 from mocap.check.symmetry import symmetric_assignments
 from mocap.check.two_views import best_turn
-from mocap.corrections import Correction, Move, corrected
-from mocap.recording import Scene
+from mocap.model.camera import Camera, Rig
+from mocap.model.corrections import Correction, Move, corrected
+from mocap.model.scene import Scene
+from mocap.util.arrays import median
 
 _RESIDUAL_RATIO = 1.6  # A repaired camera's residual may be so many times the sound ones',
 _RESIDUAL_MARGIN_M = 0.004  # and this much more.

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.camera import Camera
 from mocap.check.moves import turn_deg
-from mocap.corrections import Correction, corrected
-from mocap.recording import Scene
+from mocap.model.camera import Camera
+from mocap.model.corrections import Correction, corrected
+from mocap.model.scene import Scene
 
 _SAME_PLACE = 0.1  # Of the rig's span. Chosen wide, since the fit to the people then decides.
 _SAME_TURN_DEG = 10.0  # Between orientations that count as one.

@@ -10,7 +10,7 @@ import numpy as np
 
 from mocap.calib.people.matching import Reference, Sample
 from mocap.check import clock
-from mocap.recording import Scene
+from mocap.model.scene import Scene
 
 _SAMPLED = 120  # Detections of a camera.
 _PARTNERS = 3  # Each camera is paired with so many after it in the rig, and as many before.

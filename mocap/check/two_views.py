@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.arrays import median
 from mocap.calib.people.matching import GATE_M, Reference, Sample
 from mocap.check.joint_fit import judged_instants
-from mocap.corrections import Move
-from mocap.recording import Scene
-from mocap.rotations import matrix_from_rodrigues
+from mocap.model.corrections import Move
+from mocap.model.scene import Scene
+from mocap.util.arrays import median
+from mocap.util.rotations import matrix_from_rodrigues
 
 _GATES_M = (1.0, 0.3, 0.3, 2 * GATE_M, 2 * GATE_M)  # Detections are paired anew, as the rays come together.
 _STEPS = 3  # Of Gauss-Newton, at each gate.

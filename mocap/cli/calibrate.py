@@ -36,7 +36,7 @@ def intrinsics(
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate each camera's lens from pictures of a board."""
-    from mocap.formats.scene_folder import INTRINSICS_NAME
+    from mocap.formats.scene.scene_folder import INTRINSICS_NAME
 
     home = folder.resolve().parent if folder.resolve().name == "intrinsics" else folder
     figures = _calibrate_lenses(folder, board, toml_path(output, home / INTRINSICS_NAME), quiet=as_json)
@@ -67,16 +67,16 @@ def calibrate(
     as_json: JsonOption = False,
 ) -> None:
     """Place the cameras, from labelled targets, a wand, a waved board, or people."""
-    from mocap.calibrate import calibrate_board, calibrate_targets, find_intrinsics
-    from mocap.formats.files import refuse_overwrite
-    from mocap.formats.scene_folder import CALIBRATION_NAME, CORRECTIONS_NAME, INTRINSICS_NAME, SETTINGS_NAME
+    from mocap.formats.scene.scene_folder import CALIBRATION_NAME, CORRECTIONS_NAME, INTRINSICS_NAME, SETTINGS_NAME
+    from mocap.pipeline.calibrate import calibrate_board, calibrate_targets, find_intrinsics
+    from mocap.util.files import refuse_overwrite
 
     if (floor is not None and not folder) or (image_size and not targets):
         raise InputError("--floor goes with a FOLDER of a waved board, and --image-size with --targets.")
     if wand and (folder or people):
         raise InputError("--wand goes with --targets alone.")
     if people and not (folder or targets or board):
-        from mocap.people_rig import calibrate_people
+        from mocap.pipeline.calibrate_people import calibrate_people
 
         path = toml_path(output, people / CALIBRATION_NAME)
         inputs = [intrinsics or find_intrinsics(people)]
@@ -112,8 +112,8 @@ def calibrate(
 
 
 def write_calibration(calibration: "Calibration", path: Path, inputs: Iterable[Path], quiet: bool) -> None:
-    from mocap.formats.calibration_toml import save_rig
-    from mocap.formats.provenance import Provenance, recording_result, write_record
+    from mocap.formats.calibration.calibration_toml import save_rig
+    from mocap.util.provenance import Provenance, recording_result, write_record
     from mocap.view.report import save_rig_report
     from mocap.view.wording import camera_table, headline
 
@@ -153,7 +153,7 @@ def toml_path(output: Path | None, default: Path) -> Path:
 @contextmanager
 def announced(path: Path, quiet: bool, *others: Path) -> Iterator[None]:
     """Keeps any calibration that the block replaces, and says what was written."""
-    from mocap.formats.files import keeping_old
+    from mocap.util.files import keeping_old
 
     with keeping_old(path) as kept:
         yield
@@ -162,9 +162,9 @@ def announced(path: Path, quiet: bool, *others: Path) -> Iterator[None]:
 
 
 def _calibrate_lenses(folder: Path, board: str, path: Path, quiet: bool) -> dict[str, object]:
-    from mocap.calibrate import calibrate_lenses
-    from mocap.formats.intrinsics import save_lens_fits
-    from mocap.formats.provenance import recording_result
+    from mocap.formats.calibration.intrinsics_toml import save_lens_fits
+    from mocap.pipeline.calibrate import calibrate_lenses
+    from mocap.util.provenance import recording_result
     from mocap.view.report import save_lens_report
     from mocap.view.wording import lens_table, lens_warnings
 

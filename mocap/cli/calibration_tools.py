@@ -10,7 +10,7 @@ import typer
 from mocap.cli.calibrate import announced, toml_path
 from mocap.cli.options import ImageSizeOption, IntrinsicsOption, JsonOption, UnitOption, parse_size
 from mocap.cli.terminal import print_json, print_remarks
-from mocap.methods import CalibrationFormat
+from mocap.model.choices import CalibrationFormat
 
 
 def board(
@@ -21,7 +21,7 @@ def board(
 ) -> None:
     """Write a calibration board to print at true scale."""
     from mocap.calib.board.pattern import Board
-    from mocap.formats.provenance import recording_result
+    from mocap.util.provenance import recording_result
     from mocap.view.board_print import save_board
 
     with recording_result(output):
@@ -45,7 +45,7 @@ def label(
     import webbrowser
 
     from mocap.label.server import LabelServer
-    from mocap.label.sheet import LabelSession
+    from mocap.label.session import LabelSession
 
     home = folder.resolve().parent if folder.resolve().name == "target_images" else folder
     with LabelServer(LabelSession(home, output or home / "targets.csv", intrinsics), port) as server:
@@ -72,9 +72,9 @@ def convert(
     as_json: JsonOption = False,
 ) -> None:
     """Bring another tool's calibration in, or take ours out."""
-    from mocap.formats.calibration_convert import Conversion
-    from mocap.formats.files import refuse_overwrite
-    from mocap.formats.opencv_yaml import yaml_files
+    from mocap.formats.calibration.convert import Conversion
+    from mocap.formats.calibration.opencv_yaml import yaml_files
+    from mocap.util.files import refuse_overwrite
 
     conversion = Conversion.read(calibration, to, unit, parse_size(image_size))
     name, *other_names = conversion.file_names

@@ -38,11 +38,11 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Find cameras that are out of sync, moved, swapped, resized or turned, from the people in view."""
-    from mocap.fixing import Fixing
-    from mocap.formats.files import refuse_overwrite
-    from mocap.formats.scene_folder import CORRECTIONS_NAME
-    from mocap.scene import read_scene
-    from mocap.study import SharedPoseReport, place_cameras
+    from mocap.formats.scene.scene_folder import CORRECTIONS_NAME
+    from mocap.load.folder import read_scene
+    from mocap.pipeline.repair_environment import SharedPoseReport, place_cameras
+    from mocap.pipeline.repair_scene import Fixing
+    from mocap.util.files import refuse_overwrite
 
     if output and not fix:
         raise InputError("--output says where --fix stores the repairs. Give both, or neither.")

@@ -25,15 +25,15 @@ def demo(
 ) -> None:
     """Simulate a lab, calibrate it, triangulate its people, and show the error. Needs no download."""
     import mocap
-    from mocap.formats.calibration_toml import save_lenses
-    from mocap.formats.files import replacing, visible_entries
-    from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME
-    from mocap.formats.targets_csv import write_targets
+    from mocap.formats.calibration.calibration_toml import save_lenses
+    from mocap.formats.calibration.targets_csv import write_targets
+    from mocap.formats.scene.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME
+    from mocap.pipeline.triangulate import Triangulation
     from mocap.simulate.motion import walking_people
     from mocap.simulate.rig import ring_rig
     from mocap.simulate.scene import simulate_scene, write_scene
     from mocap.simulate.targets import simulate_targets
-    from mocap.triangulation import Triangulation
+    from mocap.util.files import replacing, visible_entries
     from mocap.view.drawing import Painter
     from mocap.view.files import save_image
     from mocap.view.stage import ViewerStage

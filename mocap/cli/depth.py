@@ -11,8 +11,8 @@ from mocap.cli.options import IntrinsicsOption, JsonOption, parse_length
 from mocap.cli.terminal import number, print_json, print_table, progress
 from mocap.depth.recipes import Crop, Preset
 from mocap.errors import InputError
-from mocap.extras import need
-from mocap.progress import Progress
+from mocap.util.extras import need
+from mocap.util.progress import Progress
 
 if TYPE_CHECKING:
     from mocap.depth.formats.images import Hints
@@ -124,8 +124,8 @@ def evaluate(
     said = (depth_unit, intrinsics, camera, focal)
     from mocap.depth.training.evaluate import evaluate
     from mocap.depth.training.pictures import draw_evaluation
-    from mocap.formats.files import check_picture_suffix
-    from mocap.formats.provenance import recording_result
+    from mocap.util.files import check_picture_suffix
+    from mocap.util.provenance import recording_result
 
     check_picture_suffix(picture)
     with progress("Evaluating") as show:

@@ -15,7 +15,7 @@ from mocap.cli.options import (
     parse_names,
 )
 from mocap.cli.terminal import complain, print_json, print_table, progress
-from mocap.methods import Layout
+from mocap.model.choices import Layout
 
 if TYPE_CHECKING:
     from mocap.detect.scene import VideoOutcome

@@ -9,7 +9,7 @@ from mocap.cli.options import CalibrationOption, JsonOption, UnitOption
 from mocap.cli.reports import print_joint_errors, print_lag, print_score
 from mocap.cli.terminal import number, print_json, print_table, progress
 from mocap.errors import located
-from mocap.methods import Method
+from mocap.model.choices import Method
 
 
 def evaluate(
@@ -19,7 +19,7 @@ def evaluate(
 ) -> None:
     """Score 3D poses against truth: MPJPE, PCP, recall, identity switches."""
     from mocap.evaluate.metrics import best_lag, error_by_lag, score_poses
-    from mocap.formats.poses3d import load_current_poses, load_truth
+    from mocap.formats.poses3d.files import load_current_poses, load_truth
 
     found, true = load_current_poses(poses), load_truth(truth)
     with located(truth):
@@ -49,7 +49,7 @@ def left_out(
 ) -> None:
     """Score without truth: how well the other cameras predict each camera's keypoints."""
     from mocap.evaluate.left_out import leave_one_camera_out
-    from mocap.scene import load_scene
+    from mocap.load.folder import load_scene
 
     with progress(f"Leaving out each camera of {scene}"):
         results = leave_one_camera_out(

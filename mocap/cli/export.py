@@ -7,7 +7,7 @@ import typer
 
 from mocap.cli.options import FormatsOption, FramesOption, JsonOption, parse_formats, parse_frames
 from mocap.cli.terminal import print_json, print_remarks, progress
-from mocap.methods import Format
+from mocap.model.choices import Format
 
 if TYPE_CHECKING:
     from mocap.export.files import Exported
@@ -31,8 +31,8 @@ def export(
 ) -> None:
     """Write 3D poses for OpenSim, Blender and other programs."""
     from mocap.export.folder import ExportOptions, FolderExport
-    from mocap.formats.scene_folder import EXPORT_FOLDER, RESULT_NAME
-    from mocap.formats.scene_inputs import require_current_poses
+    from mocap.formats.scene.scene_folder import EXPORT_FOLDER, RESULT_NAME
+    from mocap.formats.scene.scene_inputs import require_current_poses
 
     source = source / RESULT_NAME if source.is_dir() else source
     options = ExportOptions(person or None, parse_frames(frames) if frames else None, fill, fps, up)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mocap.extras import need
+from mocap.util.extras import need
 
 if TYPE_CHECKING:
     from mocap.capture.take import Source

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mocap.errors import InputError
-from mocap.methods import Format, Linkage, Method, chosen
-from mocap.units import parse_length_m
+from mocap.model.choices import Format, Linkage, Method, chosen
+from mocap.util.units import parse_length_m
 
 if TYPE_CHECKING:
     from mocap.detect.choice import ModelChoice

@@ -18,7 +18,7 @@ from mocap.cli.options import (
 from mocap.cli.reports import print_joint_errors, print_lag, print_score
 from mocap.cli.terminal import number, print_json, print_table, progress
 from mocap.errors import InputError
-from mocap.methods import DEFAULT_METHOD, Linkage
+from mocap.model.choices import DEFAULT_METHOD, Linkage
 
 if TYPE_CHECKING:
     from mocap.evaluate.metrics import Score
@@ -58,8 +58,8 @@ def evaluate(
     pictures = [path for path in given if plot and path.suffix.lower() in (".png", ".pdf", ".svg")]  # --plot errors.png
     picture = output or (pictures[0] if pictures else Path("panoptic_errors.png") if plot else None)
     if picture:
-        from mocap.formats.files import check_picture_suffix
-        from mocap.formats.provenance import recording_result
+        from mocap.util.files import check_picture_suffix
+        from mocap.util.provenance import recording_result
         from mocap.view.error_plots import save_error_plots
 
         check_picture_suffix(picture)
@@ -161,9 +161,9 @@ def fetch(
 ) -> None:
     """Download a CMU Panoptic sequence's calibration and truth. The data is for non-commercial research."""
     from mocap.evaluate.panoptic import choose_cameras
-    from mocap.formats.calibration import load_rig
-    from mocap.formats.download import download
+    from mocap.formats.calibration.read import load_rig
     from mocap.formats.panoptic import sequence_files, video_files
+    from mocap.util.download import download
 
     def get(files: dict[str, str]) -> list[Path]:
         for name, remote in files.items():

@@ -13,7 +13,7 @@ from mocap.cli import nodes
 from mocap.cli.options import JsonOption, listed, parse_size
 from mocap.cli.terminal import complain, print_json, print_remarks, print_table, say
 from mocap.errors import InputError
-from mocap.extras import need
+from mocap.util.extras import need
 
 if TYPE_CHECKING:
     from mocap.capture.collect import Follower

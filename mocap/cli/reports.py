@@ -6,7 +6,7 @@ from mocap.cli.terminal import number, print_remarks, print_table
 
 if TYPE_CHECKING:
     from mocap.evaluate.metrics import Score
-    from mocap.summary import Report
+    from mocap.pipeline.summary import Report
 
 _PEOPLE_SHOWN = 20
 

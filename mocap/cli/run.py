@@ -30,14 +30,14 @@ from mocap.cli.options import (
 from mocap.cli.reports import print_summary
 from mocap.cli.terminal import print_remarks, progress
 from mocap.errors import InputError
-from mocap.methods import DEFAULT_METHOD
-from mocap.progress import Progress, unreported
+from mocap.model.choices import DEFAULT_METHOD
+from mocap.util.progress import Progress, unreported
 
 if TYPE_CHECKING:
-    from mocap.formats.scene_folder import Environment
-    from mocap.study import SharedPoseReport
-    from mocap.workers import Workers
-    from mocap.workflow import CheckStep, Step, Workflow
+    from mocap.formats.scene.scene_folder import Environment
+    from mocap.pipeline.repair_environment import SharedPoseReport
+    from mocap.pipeline.run import CheckStep, Step, Workflow
+    from mocap.util.workers import Workers
 
 
 def run(
@@ -64,10 +64,10 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Detect, check, triangulate and export: whichever of those are still to do."""
-    from mocap.formats.scene_folder import scenes_among
-    from mocap.triangulation import Triangulation
-    from mocap.workers import Workers
-    from mocap.workflow import Workflow
+    from mocap.formats.scene.scene_folder import scenes_among
+    from mocap.pipeline.run import Workflow
+    from mocap.pipeline.triangulate import Triangulation
+    from mocap.util.workers import Workers
 
     workers, folders = Workers(jobs, scheduler), scenes_among(scenes)
     if output and len({each.resolve().name for each in folders}) < len(folders):
@@ -107,7 +107,7 @@ class _Outcome:
 
     @property
     def check(self) -> "CheckStep | None":
-        from mocap.workflow import CheckStep
+        from mocap.pipeline.run import CheckStep
 
         return next((step for step in self.steps if isinstance(step, CheckStep)), None)
 
@@ -115,7 +115,7 @@ class _Outcome:
 def _run(
     workflow: "Workflow", output: Path | None, with_bars: bool, aloud: bool, job: "tuple[Path, SharedPoseReport | None]"
 ) -> _Outcome:
-    from mocap.mirror import mirrored
+    from mocap.pipeline.mirror import mirrored
 
     folder, placed = job
     outcome = _Outcome(mirrored(folder, output, workflow.triangulation.calibration) if output else folder, [])
@@ -146,7 +146,7 @@ def _finish_environments(
     checked = {i: (each, each.check) for i, each in enumerate(outcomes) if isinstance(each, _Outcome) and each.check}
     if not any(check.evidence for _, check in checked.values()):
         return
-    from mocap.study import PoseEvidence
+    from mocap.pipeline.repair_environment import PoseEvidence
 
     members: dict[Path, list[int]] = {}
     environments: dict[Path, Environment] = {}
@@ -189,7 +189,7 @@ def _report(folder: Path, outcome: _Outcome) -> dict[str, Any]:
 
 
 def _facts(step: "Step") -> dict[str, Any]:
-    from mocap.workflow import CheckStep, ExportStep, TriangulateStep
+    from mocap.pipeline.run import CheckStep, ExportStep, TriangulateStep
 
     match step:
         case CheckStep(result=diagnosis) if diagnosis:
@@ -202,8 +202,8 @@ def _facts(step: "Step") -> dict[str, Any]:
 
 
 def _print(step: "Step", folder: Path) -> None:
-    from mocap.formats.scene_folder import RESULT_NAME
-    from mocap.workflow import CheckStep, DetectStep, ExportStep, TriangulateStep
+    from mocap.formats.scene.scene_folder import RESULT_NAME
+    from mocap.pipeline.run import CheckStep, DetectStep, ExportStep, TriangulateStep
 
     match step:
         case DetectStep(result=outcomes) if outcomes:

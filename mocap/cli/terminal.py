@@ -6,11 +6,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from mocap.progress import Progress, unreported
+from mocap.util.progress import Progress, unreported
 
 
 def print_json(value: object) -> None:
-    from mocap.formats.files import encode_json
+    from mocap.util.files import encode_json
 
     print(encode_json(value, indent=2).decode())
 

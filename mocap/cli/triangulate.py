@@ -23,12 +23,12 @@ from mocap.cli.options import (
 from mocap.cli.reports import print_summary
 from mocap.cli.terminal import progress
 from mocap.errors import InputError
-from mocap.methods import DEFAULT_METHOD, Linkage
-from mocap.progress import unreported
+from mocap.model.choices import DEFAULT_METHOD, Linkage
+from mocap.util.progress import unreported
 
 if TYPE_CHECKING:
-    from mocap.summary import Report
-    from mocap.triangulation import Triangulation
+    from mocap.pipeline.summary import Report
+    from mocap.pipeline.triangulate import Triangulation
 
 
 def triangulate(
@@ -58,9 +58,9 @@ def triangulate(
     as_json: JsonOption = False,
 ) -> None:
     """Turn several cameras' 2D poses into tracked 3D skeletons."""
-    from mocap.formats.scene_folder import scenes_among
-    from mocap.triangulation import Triangulation
-    from mocap.workers import Workers
+    from mocap.formats.scene.scene_folder import scenes_among
+    from mocap.pipeline.triangulate import Triangulation
+    from mocap.util.workers import Workers
 
     workers, folders = Workers(jobs, scheduler), scenes_among(scenes)
     paths, single = dict(zip(folders, _outputs(folders, output), strict=True)), len(scenes) == 1 and folders == scenes
@@ -81,15 +81,15 @@ def triangulate(
     if single and here:
         work = partial(_alone, settings)
     else:
-        import_module("mocap.pipeline")  # Once, for all the processes.
+        import_module("mocap.pipeline.reconstruction")  # Once, for all the processes.
         work = partial(_among_many, settings, force or single, here)
     outcomes = workers.map(work, [(workers.path(folder), workers.path(path)) for folder, path in paths.items()])
     report_scenes(folders, outcomes if here else counted(outcomes, len(folders)), facts, as_json, single)
 
 
 def _alone(settings: "Triangulation", job: tuple[Path, Path]) -> "tuple[Report, bool]":
-    from mocap.formats.read_ahead import reading_ahead
-    from mocap.formats.scene_folder import list_poses2d
+    from mocap.formats.poses2d.read_ahead import reading_ahead
+    from mocap.formats.scene.scene_folder import list_poses2d
 
     folder, output = job
     with (
@@ -105,7 +105,7 @@ def _among_many(settings: "Triangulation", force: bool, here: bool, job: tuple[P
 
 
 def _outputs(scenes: list[Path], output: Path | None) -> list[Path]:
-    from mocap.formats.scene_folder import RESULT_NAME
+    from mocap.formats.scene.scene_folder import RESULT_NAME
 
     if output is None:
         return [folder / RESULT_NAME for folder in scenes]

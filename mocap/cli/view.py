@@ -27,8 +27,8 @@ def view(
     """Look at a scene's skeletons, cameras and videos, in the browser."""
     import numpy as np
 
-    from mocap.formats.files import refuse_overwrite
-    from mocap.formats.provenance import recording_result
+    from mocap.util.files import refuse_overwrite
+    from mocap.util.provenance import recording_result
     from mocap.view.files import SUFFIXES, open_stage, save_view
 
     if output and (output.suffix.lower() not in SUFFIXES or open3d):

@@ -132,7 +132,7 @@ def _root() -> Path:
 @functools.cache
 def _folder() -> Path:
     package = Path(__file__).parents[1]
-    sources = [package / "lens.py", *package.glob("compiled/*.py"), *package.glob("triangulate/**/*.py")]
+    sources = [package / "model/lens.py", *package.glob("compiled/*.py"), *package.glob("triangulate/**/*.py")]
     folder = _root() / "kernels" / f"numba{numba.__version__}_{_checksum(*sorted(sources))}"
     with suppress(OSError):
         os.utime(folder)  # Marks it as used.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mocap.anatomy import LIMBS
 from mocap.errors import InputError
 from mocap.learn.labels import map_joints
-from mocap.poses import Poses
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import LIMBS
+from mocap.model.poses import Poses
+from mocap.model.skeleton import Skeleton
 
 _SIDES = ("right", "left")
 

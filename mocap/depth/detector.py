@@ -11,7 +11,7 @@ from mocap.depth.pinhole import Pinhole, Resampler
 from mocap.depth.recipes import Crop
 from mocap.depth.run import Run
 from mocap.depth.stages import CANDIDATE_SCORE, PERSON_SCORE, find_joints, find_people
-from mocap.lens import Lens
+from mocap.model.lens import Lens
 
 _LEAST_JOINT_SCORE = 0.1  # A joint with less is missing; chosen.
 

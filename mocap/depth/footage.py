@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.camera import Camera
 from mocap.depth.pinhole import Pinhole, Resampler
 from mocap.errors import InputError, located
-from mocap.lens import Lens
-from mocap.timeline import Clock
+from mocap.model.camera import Camera
+from mocap.model.lens import Lens
+from mocap.model.timeline import Clock
 
 PERIOD_S = 1 / 30  # Assumed without timestamps: a Kinect's.
 FURTHEST_MM = 0x7FFF  # Depths take 15 bits, which leaves one to mark people in training.

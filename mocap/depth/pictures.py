@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mocap.arrays import spread
 from mocap.depth.body import SKELETON
 from mocap.depth.footage import DepthFootage
 from mocap.depth.pinhole import Pinhole
-from mocap.formats.files import save_figure
-from mocap.palette import colours_of
-from mocap.poses import Poses
+from mocap.model.poses import Poses
+from mocap.util.arrays import spread
+from mocap.util.files import save_figure
+from mocap.util.palette import colours_of
 
 
 def draw_frame(axes: Axes, depth_mm: np.ndarray, pinhole: Pinhole, points_m: np.ndarray, people: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mocap.lens import Lens
+from mocap.model.lens import Lens
 
 FOCAL_PX = 1 / 0.0035  # ITOP's.
 _WIDEST = 1.75  # The field of view is cut at this tangent, 60 degrees off the axis; chosen.

@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from mocap import __version__
-from mocap.anatomy import long_bones
-from mocap.arrays import finite_mean, median, pair_within
 from mocap.depth.body import SKELETON
 from mocap.depth.detector import find
 from mocap.depth.footage import STATE_THE_UNIT, DepthFootage
@@ -17,11 +15,13 @@ from mocap.depth.formats.find import find_footage
 from mocap.depth.formats.images import Hints, cameras_beside, scene_of
 from mocap.depth.run import Run
 from mocap.errors import InputError
-from mocap.formats.files import check_picture_suffix, refuse_overwrite
-from mocap.formats.poses3d import require_replaceable, save_poses
-from mocap.formats.provenance import Provenance, recording_result
-from mocap.poses import Poses
-from mocap.progress import Progress, unreported
+from mocap.formats.poses3d.files import require_replaceable, save_poses
+from mocap.model.anatomy import long_bones
+from mocap.model.poses import Poses
+from mocap.util.arrays import finite_mean, median, pair_within
+from mocap.util.files import check_picture_suffix, refuse_overwrite
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import Provenance, recording_result
 
 _CHUNK = 64  # Frames in memory at once.
 _SAME_PERSON_M = 0.7  # The gate on the mean joint distance to a person's last pose; chosen.

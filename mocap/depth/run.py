@@ -12,10 +12,10 @@ from mocap.depth.network.build import build_network, for_inference
 from mocap.depth.network.yolo import Yolo
 from mocap.depth.recipes import Recipe
 from mocap.errors import InputError
-from mocap.formats.files import reading
 from mocap.learn import runs
 from mocap.learn.hardware import Hardware
 from mocap.learn.weights import load_weights
+from mocap.util.files import reading
 
 KIND = "mocap.depth.run"
 STAGE_KIND = "mocap.depth.stage"

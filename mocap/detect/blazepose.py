@@ -8,8 +8,8 @@ import numpy as np
 
 from mocap.detect.model import PersonPose, Region
 from mocap.errors import InputError
-from mocap.extras import need
-from mocap.formats.skeleton_toml import load_skeleton
+from mocap.formats.scene.skeleton_toml import load_skeleton
+from mocap.util.extras import need
 
 DETECTOR_NAME = "pose_detection.tflite"
 POSE_NAME = "pose_landmark_full.tflite"

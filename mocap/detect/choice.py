@@ -10,8 +10,8 @@ from mocap.detect.mmpose import MMPoseModel
 from mocap.detect.model import PersonDetector, PoseModel
 from mocap.detect.rtmpose import BoxDetector, RTMPose
 from mocap.errors import InputError
-from mocap.formats.files import fingerprint
-from mocap.progress import Progress
+from mocap.util.files import fingerprint
+from mocap.util.progress import Progress
 
 DEFAULT_MODEL = "rtmpose"
 _NAMES = (DEFAULT_MODEL, "blazepose")

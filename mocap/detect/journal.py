@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from mocap.detect.model import Region
-from mocap.formats.files import writing_to
-from mocap.formats.keypoint_json import Rows
+from mocap.formats.poses2d.keypoint_json import Rows
+from mocap.util.files import writing_to
 
 
 class DetectedFrames(msgspec.Struct):

@@ -13,7 +13,7 @@ import numpy as np
 
 from mocap.detect.model import PersonDetector, PersonPose, Region, boxed
 from mocap.errors import InputError, located
-from mocap.formats.skeleton_toml import skeleton_of
+from mocap.formats.scene.skeleton_toml import skeleton_of
 
 _INSTALL = "docs/detect.md says how to install it."
 

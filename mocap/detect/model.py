@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from mocap.skeleton import Skeleton
+from mocap.model.skeleton import Skeleton
 
 
 class Region(NamedTuple):

@@ -10,9 +10,9 @@ import numpy as np
 
 from mocap.detect.model import PersonPose, Region, boxed
 from mocap.errors import InputError
-from mocap.extras import need
-from mocap.formats.files import as_text
-from mocap.formats.skeleton_toml import load_skeleton
+from mocap.formats.scene.skeleton_toml import load_skeleton
+from mocap.util.extras import need
+from mocap.util.files import as_text
 
 _MEAN_RGB = np.array([123.675, 116.28, 103.53], np.float32)  # ImageNet's, as in MMPose's configs.
 _STD_RGB = np.array([58.395, 57.12, 57.375], np.float32)

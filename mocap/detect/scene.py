@@ -9,21 +9,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mocap.cores import cores
 from mocap.detect.choice import ModelChoice
 from mocap.detect.journal import DetectionJournal
 from mocap.detect.model import PoseModel
 from mocap.detect.video import detect_video
 from mocap.errors import InputError
-from mocap.formats import scene_folder
-from mocap.formats.digests import digest
-from mocap.formats.files import fingerprint
-from mocap.formats.mmpose import write_mmpose
-from mocap.formats.openpose import write_openpose
-from mocap.formats.provenance import Provenance, is_ours, keeping_others, read_record, remove_result, write_record
+from mocap.formats.poses2d.mmpose import write_mmpose
+from mocap.formats.poses2d.openpose import write_openpose
+from mocap.formats.scene import scene_folder
 from mocap.formats.video import BrokenVideo, frame_times
-from mocap.methods import Layout, chosen
-from mocap.progress import Progress, unreported
+from mocap.model.choices import Layout, chosen
+from mocap.util.cores import cores
+from mocap.util.digests import digest
+from mocap.util.files import fingerprint
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import Provenance, is_ours, keeping_others, read_record, remove_result, write_record
 
 _MOST_VIDEOS_AT_ONCE = 8  # Each holds a model and some frames in memory; chosen.
 

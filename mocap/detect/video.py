@@ -9,7 +9,7 @@ import numpy as np
 from mocap.detect.follow import follow
 from mocap.detect.journal import DetectedFrames, DetectionJournal
 from mocap.detect.model import PersonPose, PoseModel
-from mocap.formats.keypoint_json import Rows
+from mocap.formats.poses2d.keypoint_json import Rows
 from mocap.formats.video import BrokenVideo, decode, read_video_facts
 
 _STRETCH_S = 0.5  # Somebody who shows for less than this may be missed.

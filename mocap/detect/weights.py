@@ -13,9 +13,9 @@ import platformdirs
 
 from mocap.detect.blazepose import DETECTOR_NAME, POSE_NAME
 from mocap.errors import InputError
-from mocap.formats.download import download
-from mocap.formats.files import replacing
-from mocap.progress import Progress
+from mocap.util.download import download
+from mocap.util.files import replacing
+from mocap.util.progress import Progress
 
 RTMPOSE_SERVER = "https://download.openmmlab.com/mmpose/v1/projects/rtmposev1/onnx_sdk"
 RTMPOSE_ARCHIVES = (

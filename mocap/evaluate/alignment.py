@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.rotations import rigid_fit
+from mocap.util.rotations import rigid_fit
 
 
 @dataclass(frozen=True, eq=False)

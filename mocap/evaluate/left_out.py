@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.arrays import finite_mean, median, pair_within
-from mocap.detections import CONFIDENT
 from mocap.errors import InputError
 from mocap.evaluate.metrics import PAIRING_M
-from mocap.pipeline import Reconstruction
-from mocap.poses import Poses
-from mocap.recording import Scene
+from mocap.model.detections import CONFIDENT
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
+from mocap.pipeline.reconstruction import Reconstruction
+from mocap.util.arrays import finite_mean, median, pair_within
 
 
 @dataclass(frozen=True)

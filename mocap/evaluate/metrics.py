@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mocap.anatomy import LIMBS
-from mocap.arrays import distinct, finite_mean, pair_within, spread
 from mocap.errors import InputError
-from mocap.poses import Poses
+from mocap.model.anatomy import LIMBS
+from mocap.model.poses import Poses
+from mocap.util.arrays import distinct, finite_mean, pair_within, spread
 
 PAIRING_M = 0.5  # The mean joint distance within which a found person may pair with a true one.
 AP_THRESHOLDS_MM = (25, 50, 75, 100, 125, 150)

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mocap.camera import Rig
 from mocap.errors import InputError, located
 from mocap.evaluate.metrics import Score, error_by_lag, score_poses
 from mocap.evaluate.published import THESIS_JOINTS
-from mocap.formats.calibration import load_rig
-from mocap.formats.files import as_text, visible_entries
+from mocap.formats.calibration.read import load_rig
 from mocap.formats.panoptic import HD_FPS, TRUTH_NAME, find_panoptic_truth, read_panoptic_truth
-from mocap.formats.scene_folder import find_panoptic_calibration, find_poses2d, find_videos, list_poses2d
-from mocap.formats.skeleton_toml import load_skeleton
-from mocap.pipeline import Reconstruction
-from mocap.poses import Poses
-from mocap.progress import Progress
-from mocap.recording import Scene
-from mocap.scene import load_scene
+from mocap.formats.scene.scene_folder import find_panoptic_calibration, find_poses2d, find_videos, list_poses2d
+from mocap.formats.scene.skeleton_toml import load_skeleton
+from mocap.load.folder import load_scene
+from mocap.model.camera import Rig
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
+from mocap.pipeline.reconstruction import Reconstruction
+from mocap.util.files import as_text, visible_entries
+from mocap.util.progress import Progress
 
 if TYPE_CHECKING:
     from mocap.detect.choice import ModelChoice

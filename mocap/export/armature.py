@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.anatomy import REST_POSE_M, TRUNK
-from mocap.arrays import median, row_medians
 from mocap.errors import InputError
 from mocap.export.take import PersonTake
+from mocap.model.anatomy import REST_POSE_M, TRUNK
+from mocap.util.arrays import median, row_medians
 
 Points = Mapping[str, np.ndarray]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from mocap.export.armature import Bone
-from mocap.formats.files import replacing
 from mocap.formats.tables import numbers_as_text
-from mocap.upright import Y_UP
+from mocap.model.upright import Y_UP
+from mocap.util.files import replacing
 
 _TIP_M = 0.02  # Importers want a last bone of some length.
 

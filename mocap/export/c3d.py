@@ -11,7 +11,7 @@ import numpy as np
 
 from mocap.errors import InputError
 from mocap.export.take import PersonTake
-from mocap.formats.files import replacing
+from mocap.util.files import replacing
 
 MOST_FRAMES = 65_000  # The header counts frames in 16 bits, and readers disagree on the ways round that.
 

@@ -14,12 +14,12 @@ from mocap.export.c3d import MOST_FRAMES, write_c3d
 from mocap.export.ply import write_ply
 from mocap.export.take import MAX_GAP_S, ExportClock, PersonTake, runs
 from mocap.export.trc import write_trc
-from mocap.formats.files import refuse_overwrite
-from mocap.formats.poses3d import save_poses
-from mocap.memory import return_freed_memory
-from mocap.methods import Format, chosen
-from mocap.poses import Poses
-from mocap.upright import Y_UP, Upright, find_upright
+from mocap.formats.poses3d.files import save_poses
+from mocap.model.choices import Format, chosen
+from mocap.model.poses import Poses
+from mocap.model.upright import Y_UP, Upright, find_upright
+from mocap.util.files import refuse_overwrite
+from mocap.util.memory import return_freed_memory
 
 
 @dataclass(frozen=True)

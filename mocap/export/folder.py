@@ -10,10 +10,12 @@ import numpy as np
 
 from mocap.errors import InputError, located
 from mocap.export.files import Exported, export_poses
-from mocap.formats.digests import digest
-from mocap.formats.files import visible_entries
-from mocap.formats.poses3d import load_poses
-from mocap.formats.provenance import (
+from mocap.formats.poses3d.files import load_poses
+from mocap.formats.scene.scene_folder import RESULT_NAME
+from mocap.model.choices import Format
+from mocap.util.digests import digest
+from mocap.util.files import visible_entries
+from mocap.util.provenance import (
     Provenance,
     has_content,
     is_ours,
@@ -24,8 +26,6 @@ from mocap.formats.provenance import (
     remove_result,
     write_record,
 )
-from mocap.formats.scene_folder import RESULT_NAME
-from mocap.methods import Format
 
 
 @dataclass(frozen=True)

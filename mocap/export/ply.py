@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.formats.files import replacing
-from mocap.palette import colours_of
-from mocap.poses import Poses
+from mocap.model.poses import Poses
+from mocap.util.files import replacing
+from mocap.util.palette import colours_of
 
 _TYPES = {"<f4": "float", "<i4": "int", "|u1": "uchar"}
 _VERTEX = np.dtype(

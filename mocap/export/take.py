@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.arrays import distinct
 from mocap.errors import InputError
-from mocap.poses import Poses
-from mocap.skeleton import Skeleton
-from mocap.timeline import MAX_FRAMES, frame_period_s
-from mocap.upright import Upright
+from mocap.model.poses import Poses
+from mocap.model.skeleton import Skeleton
+from mocap.model.timeline import MAX_FRAMES, frame_period_s
+from mocap.model.upright import Upright
+from mocap.util.arrays import distinct
 
 MAX_GAP_S = 1.0  # About a stride. A line through a longer gap would pass over whole movements.
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from mocap.export.take import PersonTake
-from mocap.formats.files import replacing
 from mocap.formats.tables import numbers_as_text
+from mocap.util.files import replacing
 
 
 def write_trc(path: Path, take: PersonTake) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from mocap.errors import InputError
-from mocap.formats.files import as_text
+from mocap.util.files import as_text
 
 _MOST_LISTED = 5
 

@@ -9,13 +9,13 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
-from mocap.formats.files import decode_json, read_bytes, reading, visible_entries
 from mocap.formats.frame_names import frame_number
-from mocap.formats.skeleton_toml import load_skeleton
-from mocap.lens import LARGEST, Lens
-from mocap.poses import Poses
+from mocap.formats.scene.skeleton_toml import load_skeleton
+from mocap.model.camera import Camera, Rig
+from mocap.model.lens import LARGEST, Lens
+from mocap.model.poses import Poses
+from mocap.util.files import decode_json, read_bytes, reading, visible_entries
 
 HD_FPS = 30000 / 1001
 TRUTH_NAME = "hdPose3d_stage1_coco19"

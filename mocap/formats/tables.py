@@ -19,7 +19,7 @@ import numpy as np
 import simdjson
 
 from mocap.errors import InputError
-from mocap.units import METRES_PER_UNIT
+from mocap.util.units import METRES_PER_UNIT
 
 _TITLE_ROWS = 50  # Searched for the header.
 _BLOCK_CELLS = 100_000  # Handled at once, to bound the memory used.

@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 
 from mocap.errors import InputError
-from mocap.formats.files import replacing
 from mocap.formats.video_packets import Stamps, is_cut_off, read_stamps
-from mocap.timeline import Clock
-
-SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".m4v", ".webm")
+from mocap.model.timeline import Clock
+from mocap.util.files import replacing
 
 _NEAR_FRAMES = 60  # Decoding so many takes about as long as a seek.
 _NTSC = 1000 / 1001  # Of a whole rate, as in 29.97.

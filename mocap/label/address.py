@@ -9,7 +9,7 @@ import msgspec
 import platformdirs
 
 from mocap.errors import WriteError
-from mocap.formats.files import write_json
+from mocap.util.files import write_json
 
 
 class Address(msgspec.Struct):

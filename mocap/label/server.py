@@ -9,7 +9,7 @@ import msgspec
 
 from mocap.errors import InputError
 from mocap.label.address import Address, recall, remember
-from mocap.label.sheet import Click, Define, LabelSession
+from mocap.label.session import Click, Define, LabelSession
 
 _MAX_REQUEST_BYTES = 1 << 20
 _CONTENT_POLICY = "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"

@@ -17,14 +17,14 @@ from mocap.calib.intrinsics import KnownLens
 from mocap.calib.pnp import OUTLIER_RAD, is_collinear, solve_pnp
 from mocap.calib.targets.clicks import Point, Targets
 from mocap.calib.targets.initial_poses import MIN_TARGETS, guess_lens
-from mocap.calibrate import spelled_as
 from mocap.errors import InputError
-from mocap.formats.files import keeping_old
-from mocap.formats.footage import find_stills
-from mocap.formats.intrinsics import read_lenses
-from mocap.formats.scene_folder import INTRINSICS_NAME
-from mocap.formats.targets_csv import SAME_PLACE_M
-from mocap.formats.targets_edit import TargetsEditor
+from mocap.formats.calibration.footage import find_stills
+from mocap.formats.calibration.intrinsics_toml import read_lenses
+from mocap.formats.calibration.targets_csv import SAME_PLACE_M
+from mocap.formats.calibration.targets_edit import TargetsEditor
+from mocap.formats.scene.scene_folder import INTRINSICS_NAME
+from mocap.pipeline.calibrate import spelled_as
+from mocap.util.files import keeping_old
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"\S")]
 _Number = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from mocap.formats.files import save_figure
 from mocap.learn.runs import Validation
+from mocap.util.files import save_figure
 
 
 def draw_curves(history: Sequence[Validation], error_name: str, path: Path) -> None:

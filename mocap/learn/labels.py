@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.poses import Poses
-from mocap.skeleton import Skeleton
+from mocap.model.poses import Poses
+from mocap.model.skeleton import Skeleton
 
 
 def map_joints(

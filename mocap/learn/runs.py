@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import check_version, encode_json, read_bytes, reading, visible_entries, write_json
+from mocap.util.files import check_version, encode_json, read_bytes, reading, visible_entries, write_json
 
 VERSION = 1
 RECORD = "run.json"

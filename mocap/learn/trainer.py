@@ -24,7 +24,7 @@ from mocap.learn.hardware import Hardware, channels_last, graphed_loss
 from mocap.learn.plan import Plan
 from mocap.learn.runs import RunRecord, Validation
 from mocap.learn.weights import load_state, save_state, save_weights
-from mocap.progress import Progress, unreported
+from mocap.util.progress import Progress, unreported
 
 _CHECKS = 10  # Validations in a run; chosen.
 _SAVE_EVERY_S = 10.0  # Between checkpoints; chosen.

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 
 from mocap.errors import InputError
-from mocap.formats.files import reading, replacing
+from mocap.util.files import reading, replacing
 
 _LENGTH_BYTES = 8  # A safetensors file begins with the length of its JSON header.
 

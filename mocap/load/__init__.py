@@ -1,1 +1,1 @@
-"""What a scene's files leave unsaid, worked out from their content or refused."""
+"""From a scene's folder to a `Scene` (`folder`), with what its files leave unsaid: unit, joints, clocks, image size."""

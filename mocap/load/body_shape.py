@@ -5,9 +5,9 @@ Poses are pixels (person, joint, 2), NaN where the detector was unsure: it puts 
 
 import numpy as np
 
-from mocap.anatomy import long_bones, rest_pose_m, rigid_pairs
-from mocap.arrays import row_medians
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import long_bones, rest_pose_m, rigid_pairs
+from mocap.model.skeleton import Skeleton
+from mocap.util.arrays import row_medians
 
 _LEAST_PAIRS = 10  # Those of five joints, such as a head's.
 _LEAST_LINKS = 3  # Bones that must be seen to compare their lengths.

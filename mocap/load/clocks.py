@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mocap.detections import Detections
 from mocap.errors import InputError
 from mocap.formats.video import VideoFacts
-from mocap.timeline import Clock, Timeline
+from mocap.model.detections import Detections
+from mocap.model.timeline import Clock, Timeline
 
 DEFAULT_FPS = 30.0
 _JITTER = 0.25  # Of a frame period: stamps that stray further are not those of a steady camera.

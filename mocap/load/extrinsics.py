@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.arrays import spread
-from mocap.camera import Camera, Rig
-from mocap.detections import Chunk
 from mocap.errors import InputError
-from mocap.recording import Scene
+from mocap.model.camera import Camera, Rig
+from mocap.model.detections import Chunk
+from mocap.model.scene import Scene
 from mocap.triangulate.size import ATTESTED, share_behind, subject_size
+from mocap.util.arrays import spread
 
 _SAMPLED_FRAMES = 10
 _DECISIVE = 0.3  # A gain in support, the share of detections whose rays meet another's.

@@ -7,27 +7,27 @@ from typing import TypeVar
 
 from numpy.typing import ArrayLike
 
-from mocap.camera import Camera, Rig
-from mocap.corrections import Correction, corrected
 from mocap.errors import InputError, located
-from mocap.formats import scene_folder
-from mocap.formats.calibration import in_metres, read_calibration
-from mocap.formats.calibration_toml import has_no_pose
-from mocap.formats.files import as_text
-from mocap.formats.keypoint_json import Poses2D
+from mocap.formats.calibration.calibration_toml import has_no_pose
+from mocap.formats.calibration.read import in_metres, read_calibration
 from mocap.formats.panoptic import HD_FPS, TRUTH_NAME
-from mocap.formats.poses2d import read_poses2d
-from mocap.formats.scene_folder import CORRECTIONS_NAME, SETTINGS_NAME, TRUTH_CSV
-from mocap.formats.scene_toml import SceneSettings, read_scene_settings
-from mocap.formats.skeleton_toml import load_skeleton
-from mocap.formats.timestamps import read_timestamps
+from mocap.formats.poses2d.keypoint_json import Poses2D
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.formats.scene import scene_folder
+from mocap.formats.scene.scene_folder import CORRECTIONS_NAME, SETTINGS_NAME, TRUTH_CSV
+from mocap.formats.scene.scene_toml import SceneSettings, read_scene_settings
+from mocap.formats.scene.skeleton_toml import load_skeleton
+from mocap.formats.scene.timestamps import read_timestamps
 from mocap.formats.video import VideoFacts, read_video_facts
-from mocap.infer.clocks import make_timeline, with_stated_offsets
-from mocap.infer.image_size import alike, as_stated, require_pixels, require_size, with_size
-from mocap.infer.joints import settle_skeleton
-from mocap.infer.unit import settle_scale
-from mocap.recording import Scene
-from mocap.repairs import Recorded, Repairs
+from mocap.load.clocks import make_timeline, with_stated_offsets
+from mocap.load.image_size import alike, as_stated, require_pixels, require_size, with_size
+from mocap.load.joints import settle_skeleton
+from mocap.load.stored_repairs import Recorded, Repairs
+from mocap.load.unit import settle_scale
+from mocap.model.camera import Camera, Rig
+from mocap.model.corrections import Correction, corrected
+from mocap.model.scene import Scene
+from mocap.util.files import as_text
 
 T = TypeVar("T")
 

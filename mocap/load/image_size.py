@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.camera import Camera
-from mocap.detections import Detections
 from mocap.errors import InputError
-from mocap.lens import Lens
+from mocap.model.camera import Camera
+from mocap.model.detections import Detections
+from mocap.model.lens import Lens
 
 _PADDING = 0.01  # Codecs round 1080 up to 1088.
 _OFF_CENTRE = 0.12  # Of a side. Real principal points are within 0.1, and 1920 taken for 1280 is off by 0.25.

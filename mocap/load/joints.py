@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.anatomy import rest_pose_m
-from mocap.detections import CONFIDENT, Detections
 from mocap.errors import InputError, located
-from mocap.formats.keypoint_json import Poses2D
-from mocap.formats.skeleton_toml import built_in_with, skeleton_of
-from mocap.infer.likeness import AP10K_REST_M, bone_stretch, shape_correlation
-from mocap.skeleton import Skeleton, joint_name
+from mocap.formats.poses2d.keypoint_json import Poses2D
+from mocap.formats.scene.skeleton_toml import built_in_with, skeleton_of
+from mocap.load.body_shape import AP10K_REST_M, bone_stretch, shape_correlation
+from mocap.model.anatomy import rest_pose_m
+from mocap.model.detections import CONFIDENT, Detections
+from mocap.model.skeleton import Skeleton, joint_name
 
 _SAMPLE = 40  # Poses of each camera.
 _CLEAR_LEAD = 0.2  # In shape correlation, by which one skeleton overrules another.

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocap.camera import Camera, Rig
-from mocap.corrections import Correction, Move
-from mocap.detections import Detections
-from mocap.formats.corrections_toml import Inputs, read_corrections, read_inputs
-from mocap.formats.environment_corrections import read_shared_poses
-from mocap.formats.scene_folder import CORRECTIONS_NAME, Environment
-from mocap.rotations import matrix_from_rodrigues
-from mocap.timeline import Clock
+from mocap.formats.scene.corrections_toml import Inputs, read_corrections, read_inputs
+from mocap.formats.scene.environment_corrections import read_shared_poses
+from mocap.formats.scene.scene_folder import CORRECTIONS_NAME, Environment
+from mocap.model.camera import Camera, Rig
+from mocap.model.corrections import Correction, Move
+from mocap.model.detections import Detections
+from mocap.model.timeline import Clock
+from mocap.util.rotations import matrix_from_rodrigues
 
 _DECIMALS = 6  # Fewer than files keep, so that a calibration that is only saved again is still the same.
 _DIGEST_BYTES = 12

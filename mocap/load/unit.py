@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from mocap.anatomy import HEIGHT_M, long_bones
-from mocap.camera import Rig
-from mocap.corrections import Corrections, without_moves
 from mocap.errors import InputError
-from mocap.formats.calibration import STATE_THE_UNIT, require_room_size
-from mocap.infer.extrinsics import require_plausible_extrinsics, shared_sample
-from mocap.recording import Scene
+from mocap.formats.calibration.read import STATE_THE_UNIT, require_room_size
+from mocap.load.extrinsics import require_plausible_extrinsics, shared_sample
+from mocap.model.anatomy import HEIGHT_M, long_bones
+from mocap.model.camera import Rig
+from mocap.model.corrections import Corrections, without_moves
+from mocap.model.scene import Scene
 from mocap.triangulate.size import ATTESTED, subject_size
-from mocap.units import METRES_PER_UNIT
+from mocap.util.units import METRES_PER_UNIT
 
 _PEOPLE = 0.5, 1.35  # The range of sizes, relative to an adult's, that determines the unit: 85 cm to 2.3 m.
 _SMALL = 0.65  # Of an adult's size. For larger people, distance thresholds are not scaled.

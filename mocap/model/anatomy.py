@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mocap.skeleton import Skeleton
+from mocap.model.skeleton import Skeleton
 
 HEIGHT_M = 1.7
 _OTHER_BONE_M = 1.0  # At most, where the reference body has no such bone.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mocap.errors import InputError
-from mocap.lens import LARGEST, Lens
+from mocap.model.lens import LARGEST, Lens
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mocap.camera import Camera, Rig
-from mocap.detections import Detections
-from mocap.recording import Scene
-from mocap.rotations import rodrigues_from_matrix
+from mocap.model.camera import Camera, Rig
+from mocap.model.detections import Detections
+from mocap.model.scene import Scene
+from mocap.util.rotations import rodrigues_from_matrix
 
 
 @dataclass(frozen=True, eq=False)

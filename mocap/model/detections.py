@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mocap.arrays import distinct, spread
 from mocap.errors import InputError, WriteError
+from mocap.util.arrays import distinct, spread
 
 MAX_CAMERAS = 128
 MAX_DETECTIONS = 4096  # In one frame, over all cameras.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mocap.anatomy import rest_pose_m
-from mocap.arrays import distinct, median
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import rest_pose_m
+from mocap.model.skeleton import Skeleton
+from mocap.util.arrays import distinct, median
 
 PATCH_M = 0.4  # About a step.
 

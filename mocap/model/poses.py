@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mocap.arrays import distinct
-from mocap.skeleton import Skeleton
+from mocap.model.skeleton import Skeleton
+from mocap.util.arrays import distinct
 
 ROW_FIELDS = ("frame", "time_s", "person", "points_m", "sigma_m", "views", "inferred")
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocap.camera import Camera, Rig
-from mocap.detections import Chunk, Detections, check_limits
 from mocap.errors import InputError
-from mocap.skeleton import Skeleton
-from mocap.timeline import MAX_FRAMES, Timeline
+from mocap.model.camera import Camera, Rig
+from mocap.model.detections import Chunk, Detections, check_limits
+from mocap.model.skeleton import Skeleton
+from mocap.model.timeline import MAX_FRAMES, Timeline
 
 if TYPE_CHECKING:
-    from mocap.corrections import Correction
+    from mocap.model.corrections import Correction
 
 _CHUNK_KEYPOINTS = 250_000
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mocap.arrays import distinct, finite_mean, median, nearest
-from mocap.detections import Detections
 from mocap.errors import InputError
+from mocap.model.detections import Detections
+from mocap.util.arrays import distinct, finite_mean, median, nearest
 
 MAX_FRAMES = 10_000_000
 

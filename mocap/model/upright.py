@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.anatomy import TRUNK, long_bones
-from mocap.arrays import median, row_medians, spread
 from mocap.errors import InputError
-from mocap.floor import PATCH_M, both_sides, feet_of, fit_floor, lowest_soles_m
-from mocap.poses import Poses
-from mocap.rotations import matrix_from_rodrigues
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import TRUNK, long_bones
+from mocap.model.floor import PATCH_M, both_sides, feet_of, fit_floor, lowest_soles_m
+from mocap.model.poses import Poses
+from mocap.model.skeleton import Skeleton
+from mocap.util.arrays import median, row_medians, spread
+from mocap.util.rotations import matrix_from_rodrigues
 
 Y_UP = [1, 2, 0]  # The axes of a world with z up, reordered. Exchanging only two would mirror the body.
 

@@ -8,20 +8,21 @@ from itertools import count
 
 import numpy as np
 
-from mocap.arrays import spread
 from mocap.calib.board.charuco import CharucoDetector
 from mocap.calib.board.chessboard import ChessboardDetector
 from mocap.calib.board.pattern import Board, View
-from mocap.cores import cores
 from mocap.errors import InputError, warn
-from mocap.formats import timestamps, video
+from mocap.formats import video
+from mocap.formats.calibration.footage import Footage
 from mocap.formats.camera_names import by_camera
-from mocap.formats.files import visible_entries
-from mocap.formats.footage import Footage
 from mocap.formats.frame_names import NamedFrames
-from mocap.infer.clocks import named_clocks
-from mocap.progress import Progress
-from mocap.timeline import Clock, Timeline
+from mocap.formats.scene import timestamps
+from mocap.load.clocks import named_clocks
+from mocap.model.timeline import Clock, Timeline
+from mocap.util.arrays import spread
+from mocap.util.cores import cores
+from mocap.util.files import visible_entries
+from mocap.util.progress import Progress
 
 MAX_FRAMES = 200  # Searched in a camera's footage, evenly spread.
 _IDENTIFIED_FRAMES = 5  # In which the board's size is verified, where it is seldom found.

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from mocap.board_search import BoardViews, find_boards, finding_boards, own_frames, shared_frames
 from mocap.calib.board.extrinsics import calibrate_from_board
 from mocap.calib.board.pattern import Board
 from mocap.calib.calibration import Calibration
@@ -17,13 +16,14 @@ from mocap.calib.targets.clicks import Targets
 from mocap.calib.targets.extrinsics import calibrate_from_targets
 from mocap.calib.targets.wand import calibrate_from_wand
 from mocap.errors import InputError, located, warn
-from mocap.formats.files import visible_entries
-from mocap.formats.footage import Footage, find_footage, find_stills, unused_footage
-from mocap.formats.intrinsics import read_lenses
-from mocap.formats.scene_folder import INTRINSICS_NAME
-from mocap.formats.targets_csv import read_targets
-from mocap.infer.image_size import alike, same_shape, with_size
-from mocap.progress import Progress
+from mocap.formats.calibration.footage import Footage, find_footage, find_stills, unused_footage
+from mocap.formats.calibration.intrinsics_toml import read_lenses
+from mocap.formats.calibration.targets_csv import read_targets
+from mocap.formats.scene.scene_folder import INTRINSICS_NAME
+from mocap.load.image_size import alike, same_shape, with_size
+from mocap.pipeline.board_search import BoardViews, find_boards, finding_boards, own_frames, shared_frames
+from mocap.util.files import visible_entries
+from mocap.util.progress import Progress
 
 _FLOOR_FOLDER = "floor"
 _FLOOR_FRAME = -(10**9)  # The frame number that its pictures get: no footage has it.

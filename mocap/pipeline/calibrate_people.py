@@ -9,13 +9,13 @@ import numpy as np
 
 from mocap.calib.calibration import Calibration
 from mocap.calib.people.extrinsics import Distance, calibrate_from_people
-from mocap.calibrate import find_intrinsics
-from mocap.camera import Camera, Rig
-from mocap.corrections import without_moves
 from mocap.errors import InputError, located
-from mocap.formats.intrinsics import read_lenses
-from mocap.formats.scene_folder import INTRINSICS_NAME, find_calibration
-from mocap.scene import read_scene, read_with_rig
+from mocap.formats.calibration.intrinsics_toml import read_lenses
+from mocap.formats.scene.scene_folder import INTRINSICS_NAME, find_calibration
+from mocap.load.folder import read_scene, read_with_rig
+from mocap.model.camera import Camera, Rig
+from mocap.model.corrections import without_moves
+from mocap.pipeline.calibrate import find_intrinsics
 
 _HEIGHTS_M = 0.4, 2.6  # The range that is accepted; outside it, the unit is probably wrong.
 _DISTANCES_M = 0.01, 500.0  # The same.

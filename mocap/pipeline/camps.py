@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.arrays import finite_mean, median
-from mocap.detections import Chunk
-from mocap.poses import Poses
-from mocap.recording import Scene
+from mocap.model.detections import Chunk
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
+from mocap.util.arrays import finite_mean, median
 
 _SAMPLES_HZ = 10  # Who confirms whom changes little in a tenth of a second.
 _MIN_INSTANTS = 40  # A shorter clip is sampled more densely.

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from mocap.capture.journal import require_collected
 from mocap.errors import InputError
-from mocap.formats import scene_folder
-from mocap.formats.files import replacing, visible_entries
-from mocap.formats.provenance import Provenance, is_ours, relative, remove_result, write_record
-from mocap.formats.scene_folder import CORRECTIONS_NAME, SOURCE_NAME
-from mocap.formats.scene_toml import write_source
-from mocap.formats.undone import list_path
+from mocap.formats.scene import scene_folder
+from mocap.formats.scene.scene_folder import CORRECTIONS_NAME, SOURCE_NAME
+from mocap.formats.scene.scene_toml import write_source
+from mocap.formats.scene.undone import list_path
+from mocap.util.files import replacing, visible_entries
+from mocap.util.provenance import Provenance, is_ours, relative, remove_result, write_record
 
 
 def mirrored(folder: Path, into: Path, calibration: Path | None) -> Path:

@@ -11,18 +11,18 @@ import numpy as np
 from mocap import __version__
 from mocap.errors import located
 from mocap.formats.panoptic import TRUTH_NAME
-from mocap.formats.poses3d import require_replaceable, save_poses
-from mocap.formats.provenance import Provenance, keeping_others, write_record
-from mocap.formats.scene_folder import TRUTH_CSV
-from mocap.infer.verdict import judge
-from mocap.methods import DEFAULT_METHOD, Linkage, Method, chosen
-from mocap.poses import Poses
-from mocap.progress import Progress, unreported
-from mocap.recording import Scene
-from mocap.summary import Report, Summary, SummaryBuilder
+from mocap.formats.poses3d.files import require_replaceable, save_poses
+from mocap.formats.scene.scene_folder import TRUTH_CSV
+from mocap.model.choices import DEFAULT_METHOD, Linkage, Method, chosen
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
+from mocap.pipeline.summary import Report, Summary, SummaryBuilder
+from mocap.pipeline.verdict import judge
 from mocap.triangulate.online.state import MAX_TRACKS
 from mocap.triangulate.online.tracker import ChunkPoses, ChunkTracks, track_scene
 from mocap.triangulate.refine.windows import Refiner
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import Provenance, keeping_others, write_record
 
 
 class Reconstruction:

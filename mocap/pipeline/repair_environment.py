@@ -7,25 +7,31 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.arrays import spread
 from mocap.calib.people.matching import MATCHED, Reference, Sample
-from mocap.camera import Camera, Rig
 from mocap.check import diagnosis
 from mocap.check.findings import Diagnosis, Finding
 from mocap.check.moves import turn_deg
-from mocap.corrections import Correction, Corrections, Move, corrected
-from mocap.detections import Detections
 from mocap.errors import InputError
-from mocap.formats.corrections_toml import read_keys
-from mocap.formats.environment_corrections import SharedPose, read_shared_poses, write_shared_poses
-from mocap.formats.files import keeping_old, visible_entries
-from mocap.formats.scene_folder import CORRECTIONS_NAME, Environment, find_calibration, find_environment, list_poses2d
-from mocap.formats.undone import remember, undone
-from mocap.recording import Scene
-from mocap.repairs import calibration_digest
-from mocap.rotations import rodrigues_from_matrix
-from mocap.scene import SceneFiles
-from mocap.timeline import Timeline
+from mocap.formats.scene.corrections_toml import read_keys
+from mocap.formats.scene.environment_corrections import SharedPose, read_shared_poses, write_shared_poses
+from mocap.formats.scene.scene_folder import (
+    CORRECTIONS_NAME,
+    Environment,
+    find_calibration,
+    find_environment,
+    list_poses2d,
+)
+from mocap.formats.scene.undone import remember, undone
+from mocap.load.folder import SceneFiles
+from mocap.load.stored_repairs import calibration_digest
+from mocap.model.camera import Camera, Rig
+from mocap.model.corrections import Correction, Corrections, Move, corrected
+from mocap.model.detections import Detections
+from mocap.model.scene import Scene
+from mocap.model.timeline import Timeline
+from mocap.util.arrays import spread
+from mocap.util.files import keeping_old, visible_entries
+from mocap.util.rotations import rodrigues_from_matrix
 
 _SAMPLE_S = 10.0  # Of each scene: several crossings of a room.
 _SAMPLE_FPS = 30.0  # Faster recordings are thinned: detectors' errors hardly change from frame to frame.

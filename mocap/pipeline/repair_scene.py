@@ -7,13 +7,13 @@ from pathlib import Path
 
 from mocap.check import diagnosis
 from mocap.check.findings import Checkup, Diagnosis, Finding
-from mocap.corrections import Correction
-from mocap.formats.corrections_toml import read_keys, write_corrections
-from mocap.formats.files import keeping_old
-from mocap.formats.scene_folder import CORRECTIONS_NAME
-from mocap.formats.undone import remember, undone
-from mocap.scene import SceneFiles
-from mocap.study import PoseEvidence, scenes_of, undone_poses
+from mocap.formats.scene.corrections_toml import read_keys, write_corrections
+from mocap.formats.scene.scene_folder import CORRECTIONS_NAME
+from mocap.formats.scene.undone import remember, undone
+from mocap.load.folder import SceneFiles
+from mocap.model.corrections import Correction
+from mocap.pipeline.repair_environment import PoseEvidence, scenes_of, undone_poses
+from mocap.util.files import keeping_old
 
 
 @dataclass(frozen=True, eq=False)

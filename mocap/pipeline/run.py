@@ -11,26 +11,26 @@ import msgspec
 
 from mocap.capture.journal import require_collected
 from mocap.errors import InputError
-from mocap.formats import scene_folder
-from mocap.formats.digests import digest
-from mocap.formats.poses2d import read_poses2d
-from mocap.formats.provenance import Provenance, up_to_date, write_record
-from mocap.formats.scene_folder import CORRECTIONS_NAME, EXPORT_FOLDER, RESULT_NAME, Environment
-from mocap.formats.scene_inputs import doubts_about
-from mocap.formats.undone import list_path
-from mocap.memory import return_freed_memory
-from mocap.methods import Format
-from mocap.progress import Progress, unreported
-from mocap.triangulation import Triangulation
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.formats.scene import scene_folder
+from mocap.formats.scene.scene_folder import CORRECTIONS_NAME, EXPORT_FOLDER, RESULT_NAME, Environment
+from mocap.formats.scene.scene_inputs import doubts_about
+from mocap.formats.scene.undone import list_path
+from mocap.model.choices import Format
+from mocap.pipeline.triangulate import Triangulation
+from mocap.util.digests import digest
+from mocap.util.memory import return_freed_memory
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import Provenance, up_to_date, write_record
 
 if TYPE_CHECKING:
     from mocap.check.findings import Diagnosis
     from mocap.detect.choice import ModelChoice
     from mocap.detect.scene import VideoOutcome
     from mocap.export.folder import ExportReport
-    from mocap.scene import SceneFiles
-    from mocap.study import PoseEvidence, SharedPoseReport
-    from mocap.summary import Report
+    from mocap.load.folder import SceneFiles
+    from mocap.pipeline.repair_environment import PoseEvidence, SharedPoseReport
+    from mocap.pipeline.summary import Report
 
 _CHECK_RECORD = "mocap check"  # Its record is that of a result without a file.
 
@@ -115,7 +115,7 @@ class Workflow:
 
     def place_cameras(self, job: "tuple[Environment, dict[str, PoseEvidence]]") -> "SharedPoseReport":
         """For an environment, with the leads of its checked scenes by name."""
-        from mocap.study import place_cameras
+        from mocap.pipeline.repair_environment import place_cameras
 
         return place_cameras(job[0], self.triangulation.read, job[1])
 
@@ -140,7 +140,7 @@ class _SceneRun:
 
     def detect(self) -> DetectStep:
         from mocap.detect.scene import detect_scene, require_unbroken
-        from mocap.formats.calibration import read_rig
+        from mocap.formats.calibration.read import read_rig
 
         folder, names = self._folder, read_rig(self._calibration, self._job.unit)[0].names
         cameras = list(scene_folder.find_videos(folder, names))
@@ -160,7 +160,7 @@ class _SceneRun:
                 earlier = msgspec.convert(record.report, _CheckReport)
                 return CheckStep(warnings=earlier.warnings, misfit=earlier.misfit)
 
-        from mocap.fixing import Fixing
+        from mocap.pipeline.repair_scene import Fixing
 
         show = self._progress("check")
         fixing = Fixing.of(self._files, lambda: show(0, None))

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from mocap.arrays import median, row_medians, spread
-from mocap.camera import Rig
-from mocap.camps import CampFinder
-from mocap.detections import CONFIDENT, Chunk
-from mocap.poses import Poses
-from mocap.recording import Scene
+from mocap.model.camera import Rig
+from mocap.model.detections import CONFIDENT, Chunk
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
+from mocap.pipeline.camps import CampFinder
+from mocap.util.arrays import median, row_medians, spread
 
 _SAMPLED_POSES = 80  # At the least, and as many from each 1,000 frames.
 _PARTS = 5  # A fault may hold for a part of the recording only.

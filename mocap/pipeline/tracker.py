@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocap.camera import Rig
-from mocap.detections import Chunk, check_limits
 from mocap.errors import InputError
-from mocap.formats.skeleton_toml import load_skeleton
-from mocap.poses import Poses
-from mocap.skeleton import Skeleton
+from mocap.formats.scene.skeleton_toml import load_skeleton
+from mocap.model.camera import Rig
+from mocap.model.detections import Chunk, check_limits
+from mocap.model.poses import Poses
+from mocap.model.skeleton import Skeleton
 from mocap.triangulate.online.tracker import ChunkTracker
 
 

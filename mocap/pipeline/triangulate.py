@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from mocap.capture.journal import require_collected
-from mocap.formats import scene_folder
-from mocap.formats.digests import digest
-from mocap.formats.keypoint_json import Poses2D
-from mocap.formats.poses2d import read_poses2d
-from mocap.formats.provenance import Provenance, up_to_date, write_record
-from mocap.formats.scene_inputs import calibration_files, scene_inputs, stale_inputs
-from mocap.methods import DEFAULT_METHOD, Linkage, Method
-from mocap.progress import Progress, unreported
+from mocap.formats.poses2d.keypoint_json import Poses2D
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.formats.scene import scene_folder
+from mocap.formats.scene.scene_inputs import calibration_files, scene_inputs, stale_inputs
+from mocap.model.choices import DEFAULT_METHOD, Linkage, Method
+from mocap.util.digests import digest
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import Provenance, up_to_date, write_record
 
 if TYPE_CHECKING:  # They bring Numba, which the command imports only once files are being read.
-    from mocap.scene import SceneFiles
-    from mocap.summary import Report
+    from mocap.load.folder import SceneFiles
+    from mocap.pipeline.summary import Report
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Triangulation:
         return Provenance.of_digests(output, {each: digest_of(each) for each in self.inputs(folder)}, **settings)
 
     def read(self, folder: Path, read_poses: Callable[[Path], Poses2D] = read_poses2d) -> "SceneFiles":
-        from mocap.scene import read_scene
+        from mocap.load.folder import read_scene
 
         require_collected(folder)
         return read_scene(
@@ -73,7 +73,7 @@ class Triangulation:
         )
 
     def write(self, files: "SceneFiles", output: Path, provenance: Provenance, progress: Progress) -> "Report":
-        from mocap.pipeline import Reconstruction
+        from mocap.pipeline.reconstruction import Reconstruction
 
         (run := Reconstruction(files.corrected(), self.method, self.linkage)).write(output, progress)
         run.warnings += stale_inputs(files.folder, self.calibration)
@@ -87,17 +87,17 @@ class Triangulation:
         progress: Progress = unreported,
         read_poses: Callable[[Path], Poses2D] = read_poses2d,
     ) -> "Report":
-        from mocap.formats.poses3d import check_suffix
+        from mocap.formats.poses3d.files import check_suffix
 
         check_suffix(output)
-        import_module("mocap.pipeline")  # While `read_poses` may be reading ahead.
+        import_module("mocap.pipeline.reconstruction")  # While `read_poses` may be reading ahead.
         files = self.read(folder, read_poses)
         provenance = self.provenance(folder, output, partial(digest, known=files.digests))
         return self.write(files, output, provenance, progress)
 
     def recorded_report(self, output: Path, provenance: Provenance) -> "Report | None":
         """If the output is up to date. What a warning advises depends on whether the scene was checked."""
-        from mocap.summary import Report
+        from mocap.pipeline.summary import Report
 
         if record := up_to_date(output, provenance):
             with suppress(msgspec.ValidationError):

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.arrays import median
-from mocap.camera import Camera, Rig
-from mocap.detections import CONFIDENT, Detections
 from mocap.errors import InputError
-from mocap.infer.extrinsics import require_convention, require_plausible_extrinsics
-from mocap.infer.image_size import USUAL_SIZES_PX, remedy
-from mocap.recording import Scene
-from mocap.summary import Summary, SummaryBuilder
+from mocap.load.extrinsics import require_convention, require_plausible_extrinsics
+from mocap.load.image_size import USUAL_SIZES_PX, remedy
+from mocap.model.camera import Camera, Rig
+from mocap.model.detections import CONFIDENT, Detections
+from mocap.model.scene import Scene
+from mocap.pipeline.summary import Summary, SummaryBuilder
 from mocap.triangulate.online.tracker import track_scene
+from mocap.util.arrays import median
 
 # These thresholds are chosen, not derived. Agreement is as `_agreement` defines it, from 0 to 1.
 _MANY_OUTSIDE = 0.1  # Share of a camera's confident keypoints outside its image that shows a wrong size.

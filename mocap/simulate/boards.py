@@ -3,8 +3,8 @@
 import numpy as np
 
 from mocap.calib.board.pattern import Board, View
-from mocap.camera import Camera
-from mocap.rotations import matrix_from_rodrigues
+from mocap.model.camera import Camera
+from mocap.util.rotations import matrix_from_rodrigues
 
 
 def waved_corners(

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit, ndtri
 
-from mocap.anatomy import TRUNK, detector_bias_m
-from mocap.camera import Camera, Rig
-from mocap.detections import Detections
-from mocap.poses import Poses
+from mocap.model.anatomy import TRUNK, detector_bias_m
+from mocap.model.camera import Camera, Rig
+from mocap.model.detections import Detections
+from mocap.model.poses import Poses
 
 _SCORES = 0.1, 0.6, 0.75, 0.95
 _MEDIAN_ERROR_M = 0.090, 0.055, 0.030, 0.016  # OpenPose's at the subject at those scores, on real recordings.

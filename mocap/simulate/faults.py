@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocap.detections import Detections
-from mocap.recording import Scene
-from mocap.rotations import matrix_from_rodrigues
+from mocap.model.detections import Detections
+from mocap.model.scene import Scene
+from mocap.util.rotations import matrix_from_rodrigues
 
 Block = tuple[np.ndarray, np.ndarray]
 

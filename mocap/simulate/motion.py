@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.anatomy import REST_POSE_M, rest_pose_m
 from mocap.errors import InputError
-from mocap.poses import Poses
-from mocap.rotations import matrix_from_rodrigues
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import REST_POSE_M, rest_pose_m
+from mocap.model.poses import Poses
+from mocap.model.skeleton import Skeleton
+from mocap.util.rotations import matrix_from_rodrigues
 
 _STRIDE_M = 1.3  # An adult's two steps. Chosen.
 _PERSONAL_SPACE_M = 1.0  # People repel each other within this distance. Chosen.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mocap.camera import Camera, Rig
-from mocap.lens import Lens
+from mocap.model.camera import Camera, Rig
+from mocap.model.lens import Lens
 
 
 def looking_at(name: str, lens: Lens, centre_m: np.ndarray, target_m: np.ndarray) -> Camera:

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mocap.camera import Rig
-from mocap.formats.alphapose import write_alphapose
-from mocap.formats.calibration_toml import save_rig
-from mocap.formats.poses3d import save_poses
-from mocap.formats.scene_folder import CALIBRATION_NAME, POSES_FOLDER, SETTINGS_NAME, TRUTH_CSV
-from mocap.formats.scene_toml import SceneSettings, write_scene_settings
-from mocap.poses import Poses
-from mocap.recording import Scene
+from mocap.formats.calibration.calibration_toml import save_rig
+from mocap.formats.poses2d.alphapose import write_alphapose
+from mocap.formats.poses3d.files import save_poses
+from mocap.formats.scene.scene_folder import CALIBRATION_NAME, POSES_FOLDER, SETTINGS_NAME, TRUTH_CSV
+from mocap.formats.scene.scene_toml import SceneSettings, write_scene_settings
+from mocap.model.camera import Rig
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
 from mocap.simulate.detector import TYPICAL, DetectorFaults, simulate_detections
 
 

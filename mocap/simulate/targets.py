@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mocap.calib.targets.clicks import Targets
-from mocap.camera import Rig
+from mocap.model.camera import Rig
 
 
 def simulate_targets(

@@ -9,11 +9,11 @@ with the lag for motion, and is flat for unrelated frames.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mocap.anatomy import least_joints, rest_pose_m
-from mocap.arrays import median, row_medians
 from mocap.compiled.jit import inline, kernel, routine
-from mocap.detections import Chunk
-from mocap.recording import Scene
+from mocap.model.anatomy import least_joints, rest_pose_m
+from mocap.model.detections import Chunk
+from mocap.model.scene import Scene
+from mocap.util.arrays import median, row_medians
 
 UNRELATED_S = 0.3  # Frames further apart say little of each other: limbs swing to and fro in twice this.
 _BETWEEN_STILLS_S = 4.0  # Longer than the tracker remembers anybody.

@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocap.camera import Rig
 from mocap.compiled.jit import kernel
 from mocap.compiled.simd import WIDTH, batches, splat
 from mocap.compiled.vectors import XYZ, Vector, as_vector, choose, copy_vector, splat_vector
-from mocap.cores import cores
 from mocap.errors import InputError
-from mocap.lens import cast_rays
+from mocap.model.camera import Rig
+from mocap.model.lens import cast_rays
 from mocap.triangulate.newton import Views, solve
 from mocap.triangulate.rays import VARIANCE
+from mocap.util.cores import cores
 
 _BLOCK = 8 * WIDTH  # Points that are undistorted at a time.
 _POINTS_PER_THREAD = 10_000

@@ -6,11 +6,11 @@ row VARIANCE the variance of the ray's residual along each axis. Infinite varian
 
 import numpy as np
 
-from mocap.camera import Rig
 from mocap.compiled.jit import inline
 from mocap.compiled.simd import Simd, where
 from mocap.compiled.vectors import Vector, dot, norm2
-from mocap.detections import Chunk
+from mocap.model.camera import Rig
+from mocap.model.detections import Chunk
 
 VARIANCE = 3
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mocap.anatomy import long_bones
-from mocap.arrays import distinct, median, row_medians
-from mocap.camera import Rig
-from mocap.detections import Chunk
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import long_bones
+from mocap.model.camera import Rig
+from mocap.model.detections import Chunk
+from mocap.model.skeleton import Skeleton
 from mocap.triangulate.rays import chunk_rays, triangulate_pairs
+from mocap.util.arrays import distinct, median, row_medians
 
 ATTESTED = 0.5  # With less support the rays may meet by chance.
 

@@ -7,13 +7,13 @@ reprojection error. Nothing rejects outliers. The thesis has no identities; a po
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
 
-from mocap.anatomy import with_detector_bias
-from mocap.arrays import finite_mean, pair_within, run_starts
-from mocap.camera import Rig
-from mocap.detections import CONFIDENT, Chunk
-from mocap.poses import Poses
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import with_detector_bias
+from mocap.model.camera import Rig
+from mocap.model.detections import CONFIDENT, Chunk
+from mocap.model.poses import Poses
+from mocap.model.skeleton import Skeleton
 from mocap.triangulate.rays import chunk_rays, triangulate_pairs
+from mocap.util.arrays import finite_mean, pair_within, run_starts
 
 CUT_M = 0.12  # The clustering's distance threshold.
 

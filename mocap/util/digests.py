@@ -12,12 +12,11 @@ import msgspec
 import xxhash
 
 from mocap.errors import InputError
-from mocap.formats import video
-from mocap.formats.files import READ_ONLY, fingerprint, read_toml
+from mocap.util.files import READ_ONLY, VIDEO_SUFFIXES, fingerprint, read_toml
 
 _BLOCK_BYTES = 1 << 16  # Under the size from which malloc maps new pages.
 _LEVELS = 2  # As in poses2d/cam0/.
-_SAMPLED_SUFFIXES = (*video.SUFFIXES, ".bin", ".pcap", ".npy")  # Videos and radar captures: gigabytes, never edited.
+_SAMPLED_SUFFIXES = (*VIDEO_SUFFIXES, ".bin", ".pcap", ".npy")  # Videos and radar captures: gigabytes, never edited.
 _NO_INPUT = re.compile(r"\.(txt|md|db|ini|bak\d*)$", re.IGNORECASE)  # Notes, Windows' own files, and our backups.
 _REMARKS = ("subject", "version")  # Keys of a TOML file that bear on no result.
 

@@ -7,7 +7,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from mocap.errors import InputError
-from mocap.progress import Progress
+from mocap.util.progress import Progress
 
 _TIMEOUT_S = 60
 _BLOCK_BYTES = 1 << 20

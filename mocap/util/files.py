@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".m4v", ".webm")
 READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 MAX_BYTES = 4 << 30
 _MAX_SETTINGS_BYTES = 16 << 20

@@ -15,8 +15,8 @@ import msgspec
 
 from mocap import __version__
 from mocap.errors import InputError, warn
-from mocap.formats.digests import digest, digest_of_value, plain
-from mocap.formats.files import keeping_old, replacing, visible_entries
+from mocap.util.digests import digest, digest_of_value, plain
+from mocap.util.files import keeping_old, replacing, visible_entries
 
 FOLDER = ".provenance"
 VERSION = 1

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from mocap.kit import cores
+from mocap.util.cores import cores
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")

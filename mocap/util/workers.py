@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from mocap.cores import allowed, cores
 from mocap.errors import OUT_OF_MEMORY, InputError
-from mocap.extras import need
+from mocap.util.cores import allowed, cores
+from mocap.util.extras import need
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

@@ -9,7 +9,7 @@ from matplotlib.path import Path as Outline
 
 from mocap.calib.board.charuco import marker_bits
 from mocap.calib.board.pattern import Board
-from mocap.formats.files import check_picture_suffix, save_figure
+from mocap.util.files import check_picture_suffix, save_figure
 
 _PAPERS_M = {"A4": (0.21, 0.297), "A3": (0.297, 0.42), "A2": (0.42, 0.594), "A1": (0.594, 0.841), "A0": (0.841, 1.189)}
 _MARGIN_M = 0.008  # Left blank for the printer. Chosen.

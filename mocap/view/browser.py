@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mocap.camera import Camera
-from mocap.extras import need
+from mocap.model.camera import Camera
+from mocap.util.extras import need
 from mocap.view.drawing import FIELD_RAD, Painter
 from mocap.view.stage import Primitives, ViewerStage
 

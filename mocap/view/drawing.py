@@ -6,15 +6,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from mocap.arrays import spread
-from mocap.camera import Camera
-from mocap.corrections import Correction
 from mocap.formats.video import BrokenVideo, Player
-from mocap.infer.image_size import alike
-from mocap.lens import Lens
-from mocap.palette import colours_of
+from mocap.load.image_size import alike
+from mocap.model.camera import Camera
+from mocap.model.corrections import Correction
+from mocap.model.lens import Lens
+from mocap.model.skeleton import Skeleton
 from mocap.simulate.rig import looking_at
-from mocap.skeleton import Skeleton
+from mocap.util.arrays import spread
+from mocap.util.palette import colours_of
 from mocap.view.stage import Primitives, ViewerStage
 
 FIELD_RAD = 0.75  # From the top of the room's picture to its bottom.

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from mocap.evaluate.metrics import Score
 from mocap.evaluate.published import THESIS_MEAN_CM, thesis_column
-from mocap.formats.files import save_figure
+from mocap.util.files import save_figure
 
 
 def save_error_plots(path: Path, scores: Mapping[int, Score], cameras: int, title: str) -> None:

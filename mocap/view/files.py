@@ -7,18 +7,18 @@ import cv2
 import numpy as np
 
 from mocap.errors import InputError, warn
-from mocap.formats import scene_folder
-from mocap.formats.files import as_text, replacing
 from mocap.formats.panoptic import find_panoptic_truth
-from mocap.formats.poses2d import read_poses2d
-from mocap.formats.poses3d import load_current_poses, load_truth
-from mocap.formats.provenance import is_ours, read_record, require_current
-from mocap.formats.scene_folder import TRUTH_CSV
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.formats.poses3d.files import load_current_poses, load_truth
+from mocap.formats.scene import scene_folder
+from mocap.formats.scene.scene_folder import TRUTH_CSV
 from mocap.formats.video import decode, read_video_facts, write_video
-from mocap.infer.joints import settle_skeleton
-from mocap.pipeline import reconstruct
-from mocap.progress import Progress, unreported
-from mocap.scene import read_scene
+from mocap.load.folder import read_scene
+from mocap.load.joints import settle_skeleton
+from mocap.pipeline.reconstruction import reconstruct
+from mocap.util.files import as_text, replacing
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import is_ours, read_record, require_current
 from mocap.view.browser import as_page
 from mocap.view.drawing import Painter, draw_detections
 from mocap.view.stage import ViewerStage

@@ -9,8 +9,8 @@ import numpy as np
 
 from mocap.calib.calibration import Calibration
 from mocap.calib.intrinsics import LensFit
-from mocap.formats.files import as_text, keeping_old, replacing
-from mocap.formats.provenance import Provenance, is_ours, read_record, write_record
+from mocap.util.files import as_text, keeping_old, replacing
+from mocap.util.provenance import Provenance, is_ours, read_record, write_record
 from mocap.view import svg
 from mocap.view.wording import camera_table, headline, lens_table, lens_warnings
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.arrays import spread
-from mocap.camera import Camera
-from mocap.corrections import Corrections
-from mocap.palette import colours_of
-from mocap.poses import Poses
-from mocap.recording import Scene
-from mocap.timeline import frame_period_s
-from mocap.upright import z_up_from_world
+from mocap.model.camera import Camera
+from mocap.model.corrections import Corrections
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
+from mocap.model.timeline import frame_period_s
+from mocap.model.upright import z_up_from_world
+from mocap.util.arrays import spread
+from mocap.util.palette import colours_of
 
 _FLOOR_RGB = (215, 215, 215)
 _CAMERA_RGB = (90, 90, 90)

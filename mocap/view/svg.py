@@ -5,9 +5,9 @@ from html import escape
 
 import numpy as np
 
-from mocap.arrays import spread
 from mocap.calib.uncertainty import Uncertainty
-from mocap.camera import Rig
+from mocap.model.camera import Rig
+from mocap.util.arrays import spread
 
 Axis = tuple[str, float, float]  # Its label, and its values at the left or bottom and at the right or top.
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mocap.errors import InputError
-from mocap.extras import need
+from mocap.util.extras import need
 from mocap.view.stage import ViewerStage
 
 KEYS = "Space plays and pauses, the arrow keys step, and Q closes the window."

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_pose.choices import Window
-from radar_pose.frames import Frames
-from radar_pose.motion import Motion
-from radar_pose.radar import NEAREST_M, Radar
+from mocap.util.threads import in_threads
+from radar_pose.model.choices import Window
+from radar_pose.model.frames import Frames
+from radar_pose.model.motion import Motion
+from radar_pose.model.radar import NEAREST_M, Radar
 from radar_pose.signal.points import PointDetector
 from radar_pose.signal.spectra import Transform
-from radar_pose.threads import in_threads
 
 _POINTS_PER_FRAME = 12  # Chosen.
 _DYNAMIC_RANGE_DB = 25.0  # Below a frame's strongest echo. Most weaker ones are multipath ghosts; chosen.

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.kit.maths import matrix_from_rodrigues, rodrigues_from_matrix
+from mocap.util.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 from radar_pose.align.echoes import Echoes, Walk
 from radar_pose.align.likelihood import GIRTH, OFFSET, PARAMETERS, mixture_likelihood
-from radar_pose.body import CapsuleBody, blend
-from radar_pose.placement import Placement
-from radar_pose.radar import AXES, Radar
+from radar_pose.model.body import CapsuleBody, blend
+from radar_pose.model.placement import Placement
+from radar_pose.model.radar import AXES, Radar
 
 _BODY = CapsuleBody.sampled(0.08)  # A scatterer every 8 cm; chosen.
 _MOST_ECHOES = 24_000  # Over all walks, to bound the time; chosen.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mocap.kit.compiled import kernel
+from mocap.compiled.jit import kernel
 
 # A gradient's columns: 0 to 2 are the radar's rotation vector and 3 to 5 its translation, both in its own frame.
 GIRTH = 6

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.maths import rigid_fit, spread
+from mocap.util.arrays import spread
+from mocap.util.rotations import rigid_fit
 from radar_pose.align.echoes import Echoes, Walk
-from radar_pose.keypoints import SKELETON
-from radar_pose.motion import Motion
-from radar_pose.placement import Placement
+from radar_pose.model.keypoints import SKELETON
+from radar_pose.model.motion import Motion
+from radar_pose.model.placement import Placement
 
 _STEP_S = 0.1  # Of the grid of offsets; chosen.
 _MOST_SAMPLES = 300  # Of the trunk's track; chosen.

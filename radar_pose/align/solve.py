@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.maths import matrix_from_rodrigues
+from mocap.util.rotations import matrix_from_rodrigues
 from radar_pose.align.echoes import Walk
 from radar_pose.align.fit import PlacementFit, RefinedFit, refine, sees_elevation
 from radar_pose.align.likelihood import OFFSET
 from radar_pose.align.rough import find_offset, find_pose
-from radar_pose.placement import Placement
+from radar_pose.model.placement import Placement
 
 # Each quantity: its parameter's index, its unit, the sigma past which it is undetermined (chosen), and the remedy.
 _QUANTITIES = {

@@ -4,7 +4,7 @@ import time
 from typing import Protocol
 
 from mocap import InputError
-from mocap.kit import need
+from mocap.util.extras import need
 from radar_pose.formats.ti_cfg import command_words
 
 _BAUD = 115_200

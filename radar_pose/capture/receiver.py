@@ -6,7 +6,8 @@ import sys
 import time
 
 from mocap import InputError
-from mocap.kit.capture import ActiveRecording, Appender
+from mocap.capture.appending import Appender
+from mocap.capture.take import ActiveRecording
 from radar_pose.formats.packets import FILE_HEADER, WIRE_HEADER
 
 BUFFER_BYTES = 16 << 20  # The socket's buffer on Linux, which holds packets while we write.

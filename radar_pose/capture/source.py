@@ -11,7 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from mocap import InputError
-from mocap.kit.capture import ActiveRecording, Kind, appending, cut_stamps, sleep_until, stamps_of
+from mocap.capture.appending import appending, cut_stamps, stamps_of
+from mocap.capture.protocol import Kind
+from mocap.capture.take import ActiveRecording, sleep_until
 from radar_pose.capture.board import COMMAND_PORT, Dca1000Command, Dca1000Control, own_address_towards
 from radar_pose.capture.console import Console, Sensor
 from radar_pose.capture.receiver import open_stream, receive
@@ -20,7 +22,7 @@ from radar_pose.formats.folders import UNITS
 from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.packets import DATA_PORT, FILE_HEADER, MAX_DATAGRAM_BYTES, PAYLOAD_BYTES
 from radar_pose.formats.radar_toml import NAME, load_radar, radar_table, save_radar, ti_commands
-from radar_pose.radar import Radar
+from radar_pose.model.radar import Radar
 
 
 class Dca1000Source:
@@ -94,7 +96,7 @@ def open_source(
     if name not in UNITS:
         raise InputError(f"a radar's --name is {UNITS[0]}, or {UNITS[1]} for the turned one of a pair.")
     if Path(source).exists():
-        from radar_pose.recording import open_recording  # It brings the signal processing.
+        from radar_pose.load.recording import open_recording
 
         recording, stream = open_recording(source, config, board), open_stream(LOOPBACK, data_port or 0)
         capture = recording.captures.get(name) or next(iter(recording.captures.values()))

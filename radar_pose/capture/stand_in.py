@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from mocap.kit.capture import sleep_until
+from mocap.capture.take import sleep_until
 from radar_pose.capture.board import HEAD, REPLY, TAIL, Dca1000Command
 from radar_pose.formats.capture import Capture
 from radar_pose.formats.dca1000 import as_packets

@@ -1,6 +1,6 @@
 """The `radar-pose` command. Its modules parse, call the library and print; they import it only when run."""
 
-from mocap.kit.cli import launch, program
+from mocap.cli.program import launch, program
 from radar_pose.cli import align, dataset, heatmaps, node, simulate, train, use
 
 app = program("radar-pose", "Human pose from radar, with labels from mocap. Start with `radar-pose train`.")

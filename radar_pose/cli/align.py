@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from mocap.kit.cli import JsonOption, print_json, print_remarks, print_table, progress
+from mocap.cli.options import JsonOption
+from mocap.cli.terminal import print_json, print_remarks, print_table, progress
 from radar_pose.cli.options import BoardOption, ConfigOption
 
 
@@ -19,10 +20,10 @@ def align(
     as_json: JsonOption = False,
 ) -> None:
     """Find the radar's pose in the cameras' world, and its clock offset, from a person walking."""
-    from mocap.kit.files import keeping_old
-    from radar_pose.alignment import align_scenes, store_alignment
+    from mocap.util.files import keeping_old
     from radar_pose.formats.radar_toml import NAME
-    from radar_pose.scenes import open_scenes
+    from radar_pose.load.scenes import open_scenes
+    from radar_pose.pipeline.align import align_scenes, store_alignment
 
     environment, scenes = open_scenes(folder, config, board)
     output = output or environment / NAME

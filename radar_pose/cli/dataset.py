@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mocap import InputError
-from mocap.kit import Workers
-from mocap.kit.cli import JsonOption, batch, complain, number, print_json, print_remarks, print_table, progress
-from mocap.kit.cli import training as shared
-from radar_pose.choices import Clutter
+from mocap.cli import batch
+from mocap.cli import training as shared
+from mocap.cli.options import JsonOption
+from mocap.cli.terminal import complain, number, print_json, print_remarks, print_table, progress
+from mocap.util.workers import Workers
+from radar_pose.model.choices import Clutter
 
 if TYPE_CHECKING:
     from radar_pose.dataset.assemble import Built
@@ -62,12 +64,12 @@ def dataset(
 
 
 def _report(built: "Built", as_json: bool) -> dict[str, Any]:
-    from mocap.kit.provenance import Provenance, recording_result, up_to_date
     from mocap.learn.splits import SPLITS
+    from mocap.util.provenance import Provenance, recording_result, up_to_date
 
     found, picture = built.dataset, built.dataset.path.with_suffix(".png")
     if not up_to_date(picture, provenance := Provenance.of(picture, dataset=found.fingerprint)):
-        from radar_pose.pictures import draw_dataset
+        from radar_pose.pipeline.pictures import draw_dataset
 
         with recording_result(picture, provenance):
             draw_dataset(found, picture)

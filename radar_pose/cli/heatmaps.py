@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from mocap.kit.cli import JsonOption, print_json, print_remarks, progress
-from radar_pose.choices import Beamformer, Clutter, Window
+from mocap.cli.options import JsonOption
+from mocap.cli.terminal import print_json, print_remarks, progress
 from radar_pose.cli.options import BoardOption, ConfigOption
+from radar_pose.model.choices import Beamformer, Clutter, Window
 
 _POINTS = 256  # Kept of a frame: as many as mm-Pose's 16 x 16 matrices hold.
 
@@ -33,14 +34,14 @@ def heatmaps(
     as_json: JsonOption = False,
 ) -> None:
     """Turn a raw capture into range-azimuth and range-elevation heatmaps."""
-    from radar_pose.heatmaps import write_heatmaps
-    from radar_pose.recording import open_recording
+    from radar_pose.load.recording import open_recording
+    from radar_pose.pipeline.heatmaps import write_heatmaps
     from radar_pose.signal.processor import Processing
 
     if picture:
-        from mocap.kit.files import check_picture_suffix
-        from mocap.kit.provenance import recording_result
-        from radar_pose.pictures import draw_heatmaps
+        from mocap.util.files import check_picture_suffix
+        from mocap.util.provenance import recording_result
+        from radar_pose.pipeline.pictures import draw_heatmaps
 
         check_picture_suffix(picture, (".png", ".mp4"))
     clutter = Clutter.EMPTY_ROOM if empty_room else clutter

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mocap.kit.cli import nodes
+from mocap.cli import nodes
 from radar_pose.cli.options import BoardOption
 
 if TYPE_CHECKING:
-    from mocap.kit.capture import Source
+    from mocap.capture.take import Source
 
 
 def node(

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from mocap.kit.cli import JsonOption, print_json, progress
-from mocap.kit.cli import training as shared
-from radar_pose.choices import RawFormat
+from mocap.cli import training as shared
+from mocap.cli.options import JsonOption
+from mocap.cli.terminal import print_json, progress
 from radar_pose.cli.options import BoardOption, ConfigOption
+from radar_pose.model.choices import RawFormat
 
 
 def simulate(

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mocap.kit import need
-from mocap.kit.cli import JsonOption, number, print_json, print_table, progress
-from mocap.kit.cli import training as shared
-from radar_pose.models.ablations import Ablation
-from radar_pose.models.recipes import DEFAULT_MODEL, RECIPES, Recipe, recipe_for
+from mocap.cli import training as shared
+from mocap.cli.options import JsonOption
+from mocap.cli.terminal import number, print_json, print_table, progress
+from mocap.util.extras import need
+from radar_pose.networks.ablations import Ablation
+from radar_pose.networks.recipes import DEFAULT_MODEL, RECIPES, Recipe, recipe_for
 
 if TYPE_CHECKING:
     from mocap.learn.hardware import Hardware
@@ -153,7 +154,7 @@ def _row(name: str, figures: dict[str, Any]) -> list[str]:
 def models(as_json: JsonOption = False) -> None:
     """List the networks, with their presets, and their parameters beside the published counts."""
     need("torch", "train")
-    from radar_pose.models.build import usual_parameters
+    from radar_pose.networks.build import usual_parameters
 
     counts = {name: usual_parameters(recipe) for name, recipe in RECIPES.items()}
     if as_json:

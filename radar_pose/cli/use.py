@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mocap.kit import need
-from mocap.kit.cli import JsonOption, number, print_json, print_remarks, print_table, progress
-from mocap.kit.cli import training as shared
+from mocap.cli import training as shared
+from mocap.cli.options import JsonOption
+from mocap.cli.terminal import number, print_json, print_remarks, print_table, progress
+from mocap.util.extras import need
 from radar_pose.cli.options import BoardOption, ConfigOption
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ def evaluate(
 ) -> None:
     """Print each keypoint's error on the held-out frames, beside the mean pose's, and draw it."""
     run, picture = _load(folder), output or folder / "eval.png"
-    from mocap.kit.files import check_picture_suffix
-    from mocap.kit.provenance import recording_result
+    from mocap.util.files import check_picture_suffix
+    from mocap.util.provenance import recording_result
     from radar_pose.training.evaluate import evaluate
     from radar_pose.training.pictures import draw_evaluation
 
@@ -100,8 +101,8 @@ def export(
 ) -> None:
     """Write the network as ONNX, with its normalisation inside and its settings as metadata."""
     need("safetensors.torch", "train")
-    from mocap.kit.files import refuse_overwrite, visible_entries
-    from mocap.kit.provenance import recording_result
+    from mocap.util.files import refuse_overwrite, visible_entries
+    from mocap.util.provenance import recording_result
     from radar_pose.training.export import export_run
     from radar_pose.training.run import load_run
 

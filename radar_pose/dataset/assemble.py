@@ -13,17 +13,21 @@ import msgspec
 import numpy as np
 
 from mocap import InputError
-from mocap.kit import Progress, Workers
-from mocap.kit.files import EMPTY_ROOM, RESULT_NAME, WriteError, backup_path, refuse_overwrite
-from mocap.kit.provenance import Provenance, digest, located_from, read_record, write_record
+from mocap.errors import WriteError
+from mocap.formats.scene.scene_folder import EMPTY_ROOM, RESULT_NAME
 from mocap.learn.splits import Take, split_takes
+from mocap.util.digests import digest
+from mocap.util.files import backup_path, refuse_overwrite
+from mocap.util.progress import Progress
+from mocap.util.provenance import Provenance, located_from, read_record, write_record
+from mocap.util.workers import Workers
 from radar_pose.dataset.contents import Contents
 from radar_pose.dataset.file import Dataset, open_dataset, require_replaceable, writing
 from radar_pose.dataset.labelled import Misaligned
 from radar_pose.dataset.parts import Part, PartRecord, copy_rows
 from radar_pose.dataset.survey import Survey, SurveyedScene
 from radar_pose.formats import radar_toml
-from radar_pose.keypoints import SKELETON
+from radar_pose.model.keypoints import SKELETON
 
 HeldOut = tuple[tuple[str, ...], tuple[str, ...]]
 

@@ -7,19 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from mocap import InputError
-from mocap.kit import IN_PROCESS, Progress, Workers, chosen, unreported
-from radar_pose.choices import Clutter
+from mocap.model.choices import chosen
+from mocap.util.progress import Progress, unreported
+from mocap.util.workers import IN_PROCESS, Workers
 from radar_pose.dataset.assemble import Built, assemble
 from radar_pose.dataset.contents import Contents, Sensing
 from radar_pose.dataset.file import NAME, Dataset, open_dataset, writing
 from radar_pose.dataset.labelled import LabelledScene, append_labelled, furthest_range_m, processing_for, sensing_for
 from radar_pose.dataset.survey import survey
 from radar_pose.formats import mars
-from radar_pose.frames import Frames
-from radar_pose.keypoints import SKELETON, thesis_keypoints
-from radar_pose.motion import Motion
-from radar_pose.radar import Radar
-from radar_pose.recording import in_step
+from radar_pose.load.recording import in_step
+from radar_pose.model.choices import Clutter
+from radar_pose.model.frames import Frames
+from radar_pose.model.keypoints import SKELETON, thesis_keypoints
+from radar_pose.model.motion import Motion
+from radar_pose.model.radar import Radar
 from radar_pose.signal.processor import Processor
 from radar_pose.signal.spectra import mean_loop
 from radar_pose.simulate.environment import record_scene, room_for, simulated_radar

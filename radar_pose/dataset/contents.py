@@ -7,7 +7,7 @@ import numpy as np
 
 from mocap import Skeleton
 from mocap.learn.splits import Take
-from radar_pose.placement import Placement
+from radar_pose.model.placement import Placement
 from radar_pose.signal.processor import Processing
 
 STEPS_PER_DB = 3.0  # So that a byte spans 85 dB. It is part of the stored format.

@@ -12,12 +12,13 @@ import msgspec
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.files import check_version, fingerprint, reading, replacing
-from mocap.kit.hdf5 import NUMBERS, NewH5File, checked_dataset, creating_h5, open_hdf5
+from mocap.formats.hdf5_reading import NUMBERS, checked_dataset, open_hdf5
+from mocap.formats.hdf5_writing import NewH5File, creating_h5
 from mocap.learn.splits import Take, split_takes
+from mocap.util.files import check_version, fingerprint, reading, replacing
 from radar_pose.dataset.contents import MAPS, Contents
 from radar_pose.formats.tables_h5 import Rows
-from radar_pose.radar import AXES
+from radar_pose.model.radar import AXES
 from radar_pose.signal.points import COLUMNS
 
 NAME = "dataset.h5"

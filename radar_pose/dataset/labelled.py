@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap import InputError
-from radar_pose.choices import Clutter
+from mocap.util.threads import in_threads
 from radar_pose.dataset.contents import Sensing
 from radar_pose.formats.radar_toml import radar_table
-from radar_pose.frames import Frames
-from radar_pose.motion import Motion
-from radar_pose.placement import Placement
-from radar_pose.radar import Radar
+from radar_pose.model.choices import Clutter
+from radar_pose.model.frames import Frames
+from radar_pose.model.motion import Motion
+from radar_pose.model.placement import Placement
+from radar_pose.model.radar import Radar
 from radar_pose.signal.processor import Processing, Processor
-from radar_pose.threads import in_threads
 
 _BANDS_M_S = (0.15, 0.45, 0.8, 1.4)  # The edges of the Doppler bands, on each side of zero; chosen.
 LABELS = {"labels_m": np.nan, "sigma_m": np.nan, "person": -1}  # The arrays of labels, with their fill values.

@@ -9,20 +9,22 @@ import msgspec
 import numpy as np
 
 from mocap import load_poses
-from mocap.kit import Progress, unreported
-from mocap.kit.files import RESULT_NAME, replacing
-from mocap.kit.hdf5 import creating_h5
-from mocap.kit.provenance import Provenance, digest
+from mocap.formats.hdf5_writing import creating_h5
+from mocap.formats.scene.scene_folder import RESULT_NAME
+from mocap.util.digests import digest
+from mocap.util.files import replacing
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import Provenance
 from radar_pose.dataset.contents import Sensing
 from radar_pose.dataset.labelled import LABELS, LabelledScene, append_labelled
 from radar_pose.formats.radar_toml import radar_table
 from radar_pose.formats.tables_h5 import Rows
-from radar_pose.keypoints import thesis_keypoints
-from radar_pose.motion import Motion
-from radar_pose.placement import Placement
-from radar_pose.radar import Radar
-from radar_pose.recording import Recording, in_step
-from radar_pose.scenes import open_scene
+from radar_pose.load.recording import Recording, in_step
+from radar_pose.load.scenes import open_scene
+from radar_pose.model.keypoints import thesis_keypoints
+from radar_pose.model.motion import Motion
+from radar_pose.model.placement import Placement
+from radar_pose.model.radar import Radar
 from radar_pose.signal.processor import Processor
 
 _COPIED_BYTES = 16 << 20  # At once, to bound memory.

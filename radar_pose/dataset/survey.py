@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from mocap import InputError
-from mocap.kit import located
-from radar_pose.choices import Clutter
+from mocap.errors import located
 from radar_pose.dataset.contents import Sensing
 from radar_pose.dataset.labelled import furthest_range_m, processing_for, sensing_for
 from radar_pose.dataset.parts import Part
 from radar_pose.formats import radar_toml
 from radar_pose.formats.folders import find_scenes
-from radar_pose.placement_record import current_placement
-from radar_pose.recording import Recording
-from radar_pose.scenes import offsets_for, open_scene
+from radar_pose.load.placement_record import current_placement
+from radar_pose.load.recording import Recording
+from radar_pose.load.scenes import offsets_for, open_scene
+from radar_pose.model.choices import Clutter
 from radar_pose.signal.processor import Processor
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mocap import InputError
-from mocap.kit.files import read_toml
+from mocap.util.files import read_toml
 
 # TI's boards by the family of their chip, as its tools name it: xWR18xx.
 FAMILIES = {

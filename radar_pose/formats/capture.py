@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.files import TIMESTAMPS, Clock, read_timestamps, reading
+from mocap.formats.scene.timestamps import SUFFIX as TIMESTAMPS
+from mocap.formats.scene.timestamps import read_timestamps
+from mocap.model.timeline import Clock
+from mocap.util.files import reading
 from radar_pose.formats.cubes import Cubes, open_npy
 from radar_pose.formats.dca1000 import Dca1000
 from radar_pose.formats.xpective import open_xpective
-from radar_pose.frames import Frames
-from radar_pose.radar import Radar
+from radar_pose.model.frames import Frames
+from radar_pose.model.radar import Radar
 
 _PART = re.compile(r"(.*?)(?:_raw)?_(\d{1,9})$", re.IGNORECASE)
 _OTHER_FILES = {b"PK\x03\x04": "an archive", b"\x89HDF": "HDF5", b"MATL": "MATLAB's", b"\x89PNG": "a picture"}

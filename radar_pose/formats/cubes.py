@@ -13,8 +13,8 @@ import numpy as np
 from mocap import InputError
 from radar_pose.formats.lanes import frame_bytes, from_words
 from radar_pose.formats.misfit.check import check_words
-from radar_pose.frames import Frames, block_frames
-from radar_pose.radar import Radar
+from radar_pose.model.frames import Frames, block_frames
+from radar_pose.model.radar import Radar
 
 _LARGEST = 1e12  # Of a sample: far beyond any converter's, and its power still fits float32.
 _ORDERS = (("loop", "antenna", "sample"), ("chirp", "rx", "sample"), ("loop", "tx", "rx", "sample"))

@@ -10,13 +10,13 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from mocap import InputError
-from mocap.kit import need
+from mocap.util.extras import need
 from radar_pose.formats import packets
 from radar_pose.formats.lanes import frame_bytes, from_words, to_words
 from radar_pose.formats.misfit.check import HEAD_WORDS, check_words
 from radar_pose.formats.packets import PAYLOAD_BYTES, RawFrames
-from radar_pose.frames import Frames, block_frames
-from radar_pose.radar import Radar
+from radar_pose.model.frames import Frames, block_frames
+from radar_pose.model.radar import Radar
 
 
 class Dca1000:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mocap import InputError
-from mocap.kit.files import EMPTY_ROOM, RADAR_FOLDER, visible_entries
+from mocap.formats.scene.scene_folder import EMPTY_ROOM, RADAR_FOLDER
+from mocap.util.files import visible_entries
 from radar_pose.formats.capture import split_name
 from radar_pose.formats.radar_toml import NAME
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap import InputError
-from radar_pose.radar import WORD_BITS, Radar
+from radar_pose.model.radar import WORD_BITS, Radar
 
 _LANES = 4  # The most LVDS lanes that a DCA1000 takes.
 

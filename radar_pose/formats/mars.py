@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from mocap import InputError, Skeleton
-from mocap.kit.files import open_table, reading
-from mocap.kit.hdf5 import NUMBERS, checked_dataset, open_hdf5
-from mocap.kit.maths import run_starts
+from mocap.formats.hdf5_reading import NUMBERS, checked_dataset, open_hdf5
+from mocap.formats.tables import open_table
+from mocap.util.arrays import run_starts
+from mocap.util.files import reading
 
 BUILT_NAME = "mars.h5"
 PERIOD_S = 0.1

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from mocap import InputError
-from mocap.kit import need
+from mocap.util.extras import need
 
 DATA_PORT = 4098  # The DCA1000's default.
 PAYLOAD_BYTES = 1456  # Of a full packet.

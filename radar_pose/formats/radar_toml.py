@@ -8,13 +8,13 @@ import msgspec
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.files import check_version, lower_keys, read_bytes, read_toml, reading, replacing
-from mocap.kit.maths import matrix_from_rodrigues, rodrigues_from_matrix
+from mocap.util.files import check_version, lower_keys, read_bytes, read_toml, reading, replacing
+from mocap.util.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 from radar_pose.formats.boards import board_key, board_table, boards
 from radar_pose.formats.studio import SUFFIXES, is_studio, read_studio
 from radar_pose.formats.ti_cfg import is_ti_cfg, read_ti_cfg
-from radar_pose.placement import Placement
-from radar_pose.radar import WORD_BITS, Antennas, Radar, Turn
+from radar_pose.model.placement import Placement
+from radar_pose.model.radar import WORD_BITS, Antennas, Radar, Turn
 
 NAME = "radar.toml"
 VERSION = 1

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import msgspec
 
 from mocap import InputError
-from mocap.kit.files import decode_json
+from mocap.util.files import decode_json
 from radar_pose.formats.ti_cfg import Command, settings_from
 
 SUFFIXES = (".json", ".xml")

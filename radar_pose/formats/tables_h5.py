@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import h5py
 import numpy as np
 
-from mocap.kit.hdf5 import NewH5File
+from mocap.formats.hdf5_writing import NewH5File
 
 _CHUNK_BYTES = 1 << 19  # Half of HDF5's default chunk cache.
 _MOST_CHUNK_ROWS = 256

@@ -16,11 +16,11 @@ import msgspec
 import numpy as np
 
 from mocap import InputError
-from mocap.kit import need
-from mocap.kit.files import decode_json
+from mocap.util.extras import need
+from mocap.util.files import decode_json
 from radar_pose.formats.cubes import Array, Cubes, squeezed
-from radar_pose.frames import Frames
-from radar_pose.radar import Radar
+from radar_pose.model.frames import Frames
+from radar_pose.model.radar import Radar
 
 _OPENING = re.compile(rb'"_{2,3}ndarray_{2,3}"\s{0,64}:\s{0,64}"')  # The thesis prints three underscores.
 _BLOCK_BYTES = 1 << 20  # Read at a time.

@@ -6,12 +6,14 @@ from functools import cache
 from pathlib import Path
 
 from mocap import InputError
-from mocap.kit import warn
-from mocap.kit.files import RESULT_NAME, SETTINGS_NAME
-from mocap.kit.provenance import Provenance, calibration_digest, digest, digest_of_value, read_record, write_record
+from mocap.errors import warn
+from mocap.formats.scene.scene_folder import RESULT_NAME, SETTINGS_NAME
+from mocap.formats.scene.scene_inputs import calibration_digest
+from mocap.util.digests import digest, digest_of_value
+from mocap.util.provenance import Provenance, read_record, write_record
 from radar_pose.formats.folders import find_scenes
 from radar_pose.formats.radar_toml import load_placement
-from radar_pose.placement import Placement
+from radar_pose.model.placement import Placement
 
 
 def record_placement(path: Path, scenes: Iterable[Path], aligned: bool = True) -> None:

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.files import EMPTY_ROOM, read_toml, reading
+from mocap.formats.scene.scene_folder import EMPTY_ROOM
+from mocap.util.files import read_toml, reading
 from radar_pose.formats.capture import Capture
 from radar_pose.formats.folders import UNITS, environment_of, find_captures, find_settings, radar_folder
 from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.radar_toml import NAME, load_radar
-from radar_pose.frames import Frames, paired
-from radar_pose.radar import Radar
+from radar_pose.model.frames import Frames, paired
+from radar_pose.model.radar import Radar
 from radar_pose.signal.spectra import mean_loop
 
 

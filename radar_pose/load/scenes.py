@@ -6,14 +6,15 @@ from functools import cached_property
 from pathlib import Path
 
 from mocap import InputError
-from mocap.kit import located
-from mocap.kit.files import JOURNAL_NAME, RESULT_NAME, SETTINGS_NAME, read_scene_settings
-from mocap.kit.provenance import load_current_poses
+from mocap.errors import located
+from mocap.formats.poses3d.files import load_current_poses
+from mocap.formats.scene.scene_folder import JOURNAL_NAME, RESULT_NAME, SETTINGS_NAME
+from mocap.formats.scene.scene_toml import read_scene_settings
 from radar_pose.formats.folders import environment_of, find_scenes, scene_of
-from radar_pose.keypoints import thesis_keypoints
-from radar_pose.motion import Motion
-from radar_pose.placement import Placement
-from radar_pose.recording import Recording, open_recording
+from radar_pose.load.recording import Recording, open_recording
+from radar_pose.model.keypoints import thesis_keypoints
+from radar_pose.model.motion import Motion
+from radar_pose.model.placement import Placement
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_pose.keypoints import SKELETON
+from radar_pose.model.keypoints import SKELETON
 
 _MID_HIP = {"left_hip": 0.5, "right_hip": 0.5}
 

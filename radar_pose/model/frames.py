@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_pose.radar import Radar
+from radar_pose.model.radar import Radar
 
 _BLOCK_SAMPLES = 1 << 18  # Frames are read in blocks of about this size.
 MOST_LOST = 0.5  # The share of its samples that a usable frame may lack.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap import InputError, Poses
-from mocap.kit.maths import HOLE_PERIODS, run_starts
+from mocap.model.timeline import HOLE_PERIODS
+from mocap.util.arrays import run_starts
 
 
 @dataclass(frozen=True, eq=False)

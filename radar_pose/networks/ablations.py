@@ -4,7 +4,7 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
-from radar_pose.models.recipes import ACTIVATIONS, DEFAULT_MODEL, RECIPES, Recipe, recipe_for
+from radar_pose.networks.recipes import ACTIVATIONS, DEFAULT_MODEL, RECIPES, Recipe, recipe_for
 
 
 class Ablation(StrEnum):

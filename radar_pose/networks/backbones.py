@@ -5,8 +5,8 @@ from functools import partial
 
 from torch import nn
 
-from radar_pose.models.blocks import Activation, Conv, Dense, Mean, Residual, conv, factored, halving
-from radar_pose.models.norm import Norm
+from radar_pose.networks.blocks import Activation, Conv, Dense, Mean, Residual, conv, factored, halving
+from radar_pose.networks.norm import Norm
 
 _WIDTHS = (8, 16, 32, 64)  # Channels by stage: an eighth of ResNet's.
 _DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}  # Blocks by stage, of ResNet-18 and ResNet-34.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from radar_pose.models.norm import Norm
+from radar_pose.networks.norm import Norm
 
 Size = int | tuple[int, ...]
 Activation = Callable[[], nn.Module]

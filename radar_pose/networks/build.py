@@ -2,11 +2,11 @@
 
 import torch
 
-from radar_pose.keypoints import SKELETON
-from radar_pose.models import backbones, thesis
-from radar_pose.models.limbnet import LimbNet
-from radar_pose.models.network import Design, Grid, Network, Normalisation
-from radar_pose.models.recipes import Recipe
+from radar_pose.model.keypoints import SKELETON
+from radar_pose.networks import backbones, thesis
+from radar_pose.networks.limbnet import LimbNet
+from radar_pose.networks.network import Design, Grid, Network, Normalisation
+from radar_pose.networks.recipes import Recipe
 
 NETWORKS: dict[str, type[Network]] = {
     "limbnet": LimbNet,

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from radar_pose.dataset.contents import STEPS_PER_DB
-from radar_pose.models.network import Design
-from radar_pose.radar import NEAREST_M
+from radar_pose.model.radar import NEAREST_M
+from radar_pose.networks.network import Design
 
 _SMOOTHING_S = 0.2  # The half-width of the anchor's moving average; chosen.
 _PER_DB = math.log(10) / 10  # From decibels to the natural logarithm of power.

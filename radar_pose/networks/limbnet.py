@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from radar_pose.models.blocks import ACTIVATIONS
-from radar_pose.models.encoders import Encoder, MapEncoder, PointEncoder, earlier
-from radar_pose.models.network import Design, Network, weighted_mean
-from radar_pose.models.recipes import Recipe
+from radar_pose.networks.blocks import ACTIVATIONS
+from radar_pose.networks.encoders import Encoder, MapEncoder, PointEncoder, earlier
+from radar_pose.networks.network import Design, Network, weighted_mean
+from radar_pose.networks.recipes import Recipe
 
 _WIDTH = 128  # Features of a frame; chosen.
 _HEADING_S = 0.3  # The anchor's move over this time says which way somebody walks; chosen.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mocap import Skeleton
-from radar_pose.models.recipes import Recipe
+from radar_pose.networks.recipes import Recipe
 
 
 @dataclass(frozen=True)

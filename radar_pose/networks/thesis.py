@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from radar_pose.models import backbones
-from radar_pose.models.blocks import ACTIVATIONS, Mean, Residual, conv
-from radar_pose.models.network import Design, Network, weighted_mean
+from radar_pose.networks import backbones
+from radar_pose.networks.blocks import ACTIVATIONS, Mean, Residual, conv
+from radar_pose.networks.network import Design, Network, weighted_mean
 from radar_pose.signal.points import MATRIX_SIDE, point_matrices
 
 _HUBER_M = 0.1  # The Huber loss's threshold; chosen.

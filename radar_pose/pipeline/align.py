@@ -3,13 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mocap.kit import Progress, located, unreported
-from mocap.kit.maths import z_up_from_world
+from mocap.errors import located
+from mocap.model.upright import z_up_from_world
+from mocap.util.progress import Progress, unreported
 from radar_pose.align.echoes import Walk, find_echoes
 from radar_pose.align.solve import Alignment, solve
 from radar_pose.formats.radar_toml import load_placement, save_placement, save_radar
-from radar_pose.placement_record import record_placement
-from radar_pose.scenes import RadarScene
+from radar_pose.load.placement_record import record_placement
+from radar_pose.load.scenes import RadarScene
 
 _FRAMES = 2400  # About the most that are used of each capture, to bound the time; chosen.
 

@@ -9,18 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from mocap import InputError
-from mocap.kit import Progress, located, unreported
-from mocap.kit.files import refuse_overwrite, replacing
-from mocap.kit.hdf5 import creating_h5, open_hdf5
-from radar_pose.choices import Clutter
+from mocap.errors import located
+from mocap.formats.hdf5_reading import open_hdf5
+from mocap.formats.hdf5_writing import creating_h5
+from mocap.util.files import refuse_overwrite, replacing
+from mocap.util.progress import Progress, unreported
+from mocap.util.threads import in_threads
 from radar_pose.formats.radar_toml import radar_table
 from radar_pose.formats.tables_h5 import Rows
-from radar_pose.recording import Recording
+from radar_pose.load.recording import Recording
+from radar_pose.model.choices import Clutter
 from radar_pose.signal.points import point_matrices
 from radar_pose.signal.processor import Processing, Processor
-from radar_pose.threads import in_threads
 
-FORMAT = "radar_pose.heatmaps"
+FORMAT = "radar_pose.pipeline.heatmaps"
 VERSION = 1
 
 _MIRRORED = 30.0  # The ratio of far to near echoes from which the range axis looks mirrored. Chosen.

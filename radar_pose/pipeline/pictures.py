@@ -13,13 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from mocap import Skeleton
-from mocap.kit import Progress, unreported
-from mocap.kit.files import save_figure, write_video
-from mocap.kit.maths import spread
+from mocap.formats.video import write_video
+from mocap.util.arrays import spread
+from mocap.util.files import save_figure
+from mocap.util.progress import Progress, unreported
 from radar_pose.dataset.contents import STEPS_PER_DB
 from radar_pose.dataset.file import Dataset
-from radar_pose.frames import MOST_LOST
-from radar_pose.radar import AXES
+from radar_pose.model.frames import MOST_LOST
+from radar_pose.model.radar import AXES
 
 _SPAN_DB = 45.0  # The colour scale's dynamic range; chosen.
 _SAMPLED_FRAMES = 400  # In the plot of range against time; chosen.

@@ -6,8 +6,8 @@ echoes, such as multipath, can cancel in it.
 
 import numpy as np
 
-from radar_pose.choices import Beamformer
-from radar_pose.radar import AXES, Radar
+from radar_pose.model.choices import Beamformer
+from radar_pose.model.radar import AXES, Radar
 from radar_pose.signal.covariance import accumulate, invert
 
 

@@ -6,7 +6,7 @@ imaginary part of the mirrored entry.
 
 import numpy as np
 
-from mocap.kit.compiled import kernel
+from mocap.compiled.jit import kernel
 
 
 @kernel

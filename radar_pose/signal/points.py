@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_pose.radar import AXES, Radar
+from radar_pose.model.radar import AXES, Radar
 from radar_pose.signal.beams import steering
 from radar_pose.signal.cfar import Cfar
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocap import InputError
-from mocap.kit import chosen
-from radar_pose.choices import Beamformer, Clutter, Window
-from radar_pose.frames import Frames, block_frames
-from radar_pose.radar import AXES, Radar
+from mocap.model.choices import chosen
+from mocap.util.threads import in_threads
+from radar_pose.model.choices import Beamformer, Clutter, Window
+from radar_pose.model.frames import Frames, block_frames
+from radar_pose.model.radar import AXES, Radar
 from radar_pose.signal.beams import Beams
 from radar_pose.signal.points import PointDetector, cell_power
 from radar_pose.signal.spectra import Transform
-from radar_pose.threads import in_threads
 
 
 @dataclass(frozen=True)

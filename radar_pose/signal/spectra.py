@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import scipy.fft
 
-from radar_pose.choices import Window
-from radar_pose.frames import Frames
-from radar_pose.radar import Radar
+from radar_pose.model.choices import Window
+from radar_pose.model.frames import Frames
+from radar_pose.model.radar import Radar
 
 _WINDOWS: dict[Window, Callable[[int], np.ndarray]] = {
     Window.HANN: np.hanning,

@@ -9,31 +9,27 @@ import numpy as np
 
 import mocap
 from mocap import InputError
-from mocap.kit import Progress, chosen, unreported
-from mocap.kit.files import (
-    CALIBRATION_NAME,
-    EMPTY_ROOM,
-    RADAR_FOLDER,
-    TIMESTAMPS,
-    Clock,
-    free_bytes,
-    replacing,
-    visible_entries,
-    write_timestamps,
-)
-from mocap.kit.simulation import ring_rig, simulate_scene, write_scene
-from radar_pose.choices import RawFormat
+from mocap.formats.scene.scene_folder import CALIBRATION_NAME, EMPTY_ROOM, RADAR_FOLDER
+from mocap.formats.scene.timestamps import SUFFIX as TIMESTAMPS
+from mocap.formats.scene.timestamps import write_timestamps
+from mocap.model.choices import chosen
+from mocap.model.timeline import Clock
+from mocap.simulate.rig import ring_rig
+from mocap.simulate.scene import simulate_scene, write_scene
+from mocap.util.files import free_bytes, replacing, visible_entries
+from mocap.util.progress import Progress, unreported
 from radar_pose.formats import dca1000
 from radar_pose.formats.boards import board_table
 from radar_pose.formats.cubes import write_npy
 from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.radar_toml import NAME, load_radar, radar_from_table, save_placement, save_radar
 from radar_pose.formats.xpective import write_xpective
-from radar_pose.frames import Frames
-from radar_pose.keypoints import thesis_keypoints
-from radar_pose.motion import Motion
-from radar_pose.placement import Placement
-from radar_pose.radar import Radar
+from radar_pose.model.choices import RawFormat
+from radar_pose.model.frames import Frames
+from radar_pose.model.keypoints import thesis_keypoints
+from radar_pose.model.motion import Motion
+from radar_pose.model.placement import Placement
+from radar_pose.model.radar import Radar
 from radar_pose.simulate.performances import FPS, Performance, floor_of
 from radar_pose.simulate.room import Room
 

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from radar_pose.body import CapsuleBody, blend
+from radar_pose.model.body import CapsuleBody, blend
 
 _STEP_M = 0.07  # Between scatterers. All four values are chosen, not measured.
 _SKIN_COUNTS = 500.0  # The amplitude in ADC counts from a square metre of rough skin, a metre away.

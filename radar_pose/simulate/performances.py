@@ -8,12 +8,12 @@ import numpy as np
 
 import mocap
 from mocap import InputError, Poses
-from mocap.kit import located
-from mocap.kit.maths import z_up_from_world
-from mocap.kit.simulation import gesturing_person
-from radar_pose.keypoints import thesis_keypoints
-from radar_pose.motion import Motion
-from radar_pose.radar import Radar
+from mocap.errors import located
+from mocap.model.upright import z_up_from_world
+from mocap.simulate.motion import gesturing_person
+from radar_pose.model.keypoints import thesis_keypoints
+from radar_pose.model.motion import Motion
+from radar_pose.model.radar import Radar
 
 FPS = 30.0  # Of the simulated cameras; chosen.
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.kit.maths import matrix_from_rodrigues
-from radar_pose.frames import Frames, block_frames
-from radar_pose.motion import Motion
-from radar_pose.placement import Placement
-from radar_pose.radar import Radar
+from mocap.util.rotations import matrix_from_rodrigues
+from mocap.util.threads import in_threads
+from radar_pose.model.frames import Frames, block_frames
+from radar_pose.model.motion import Motion
+from radar_pose.model.placement import Placement
+from radar_pose.model.radar import Radar
 from radar_pose.simulate.people import scattering_body
 from radar_pose.simulate.signal import Paths, digitised, radial, synthesize
-from radar_pose.threads import in_threads
 
 _NOISE_COUNTS = 12.0  # Thermal noise in ADC counts. All four values are chosen, not measured.
 _FURNITURE = 40  # Static scatterers.

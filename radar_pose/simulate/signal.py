@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from radar_pose.radar import LIGHT_M_S, Radar
+from radar_pose.model.radar import LIGHT_M_S, Radar
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from radar_pose.dataset.file import Dataset
-from radar_pose.models.ablations import OF_THE_THESIS, Ablation, variants
-from radar_pose.models.recipes import Recipe
+from radar_pose.networks.ablations import OF_THE_THESIS, Ablation, variants
+from radar_pose.networks.recipes import Recipe
 from radar_pose.training.evaluate import evaluate
 from radar_pose.training.run import Run
 

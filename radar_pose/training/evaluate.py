@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mocap import InputError, Skeleton
-from mocap.kit import located
+from mocap.errors import located
 from mocap.learn.splits import Take, named_takes, split_takes
 from radar_pose.dataset.build import build_dataset
 from radar_pose.dataset.file import Dataset, open_dataset

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from mocap import InputError
-from mocap.kit.maths import spread
 from mocap.learn.splits import Take
+from mocap.util.arrays import spread
 from radar_pose.dataset.file import Dataset
-from radar_pose.frames import MOST_LOST
-from radar_pose.models.network import Design, Grid, Network, Normalisation
-from radar_pose.models.recipes import Recipe
+from radar_pose.model.frames import MOST_LOST
+from radar_pose.networks.network import Design, Grid, Network, Normalisation
+from radar_pose.networks.recipes import Recipe
 
 _READ_ROWS = 128  # Read from the file at once, to bound memory.
 _RUN_FRAMES = 1024  # Given to the network at once, likewise.

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from mocap import InputError
-from mocap.kit import need
-from mocap.kit.files import replacing
-from radar_pose.models.network import Network
+from mocap.util.extras import need
+from mocap.util.files import replacing
+from radar_pose.networks.network import Network
 from radar_pose.training.run import Run
 
 

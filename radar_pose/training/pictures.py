@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.kit.files import save_figure
-from radar_pose.pictures import draw_bones, titled
+from mocap.util.files import save_figure
+from radar_pose.pipeline.pictures import draw_bones, titled
 from radar_pose.training.evaluate import Evaluation
 
 _PERCENTILES = (10, 30, 50, 70, 90)

@@ -8,24 +8,26 @@ import numpy as np
 
 import mocap
 from mocap import InputError, Poses
-from mocap.kit import Progress, located, unreported
-from mocap.kit.files import RESULT_NAME
-from mocap.kit.provenance import Provenance, load_current_poses, recording_result, require_replaceable
+from mocap.errors import located
+from mocap.formats.poses3d.files import load_current_poses, require_replaceable
+from mocap.formats.scene.scene_folder import RESULT_NAME
 from mocap.learn.runs import WEIGHTS
-from radar_pose.choices import Clutter
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import Provenance, recording_result
+from mocap.util.threads import in_threads
 from radar_pose.dataset.file import Dataset
 from radar_pose.formats import radar_toml
 from radar_pose.formats.folders import environment_of, find_settings, scene_of
 from radar_pose.formats.mars import find_subjects
-from radar_pose.frames import MOST_LOST
-from radar_pose.heatmaps import processor_for
-from radar_pose.motion import Motion
-from radar_pose.placement import Placement
-from radar_pose.placement_record import current_placement
-from radar_pose.radar import NEAREST_M
-from radar_pose.recording import Recording, in_step, open_recording
-from radar_pose.scenes import offsets_for
-from radar_pose.threads import in_threads
+from radar_pose.load.placement_record import current_placement
+from radar_pose.load.recording import Recording, in_step, open_recording
+from radar_pose.load.scenes import offsets_for
+from radar_pose.model.choices import Clutter
+from radar_pose.model.frames import MOST_LOST
+from radar_pose.model.motion import Motion
+from radar_pose.model.placement import Placement
+from radar_pose.model.radar import NEAREST_M
+from radar_pose.pipeline.heatmaps import processor_for
 from radar_pose.training.evaluate import held_out, poses_of
 from radar_pose.training.examples import estimate, features_of, rows_of
 from radar_pose.training.run import Run

@@ -8,18 +8,18 @@ import msgspec
 import numpy as np
 
 from mocap import InputError
-from mocap.kit.files import reading
 from mocap.learn import runs
 from mocap.learn.plan import Plan
 from mocap.learn.splits import Take
 from mocap.learn.weights import load_weights
+from mocap.util.files import reading
 from radar_pose.dataset.contents import Sensing
 from radar_pose.dataset.file import Dataset
 from radar_pose.formats.radar_toml import radar_from_table, radar_table
-from radar_pose.models.build import build_network
-from radar_pose.models.network import Design, Network
-from radar_pose.models.recipes import RECIPES
-from radar_pose.radar import Radar
+from radar_pose.model.radar import Radar
+from radar_pose.networks.build import build_network
+from radar_pose.networks.network import Design, Network
+from radar_pose.networks.recipes import RECIPES
 from radar_pose.training.seen import all_digests
 
 KIND = "radar_pose.run"

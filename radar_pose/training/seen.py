@@ -5,8 +5,8 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from mocap.kit.provenance import digest_of_value
 from mocap.learn.splits import Take
+from mocap.util.digests import digest_of_value
 from radar_pose.dataset.file import Dataset
 from radar_pose.dataset.parts import PartRecord
 

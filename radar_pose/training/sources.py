@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from mocap import InputError
-from mocap.kit import Progress, unreported, warn
-from mocap.kit.files import SETTINGS_NAME, read_scene_settings
-from mocap.kit.provenance import require_current
+from mocap.errors import warn
+from mocap.formats.scene.scene_folder import SETTINGS_NAME
+from mocap.formats.scene.scene_toml import read_scene_settings
+from mocap.util.progress import Progress, unreported
+from mocap.util.provenance import require_current
 from radar_pose.dataset.build import build_dataset, simulate_dataset
 from radar_pose.dataset.file import NAME, Dataset, open_dataset
 from radar_pose.formats import mars

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from mocap import InputError
-from mocap.kit.maths import row_medians
 from mocap.learn.splits import Take
+from mocap.util.arrays import row_medians
 from radar_pose.dataset.file import Dataset, open_dataset
-from radar_pose.models.network import Network
+from radar_pose.networks.network import Network
 from radar_pose.training.examples import distances_m, estimate, features_of, labels_of, stored_blocks
 
 _RADAR_ERROR_M = 0.04  # About the network's own error. A label that is less certain gets less weight.

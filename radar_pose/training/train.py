@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mocap.kit import Progress, located, unreported
+from mocap.errors import located
 from mocap.learn import runs
 from mocap.learn.hardware import Hardware
 from mocap.learn.plan import Plan, warm_restarts
 from mocap.learn.splits import Take, split_takes
+from mocap.util.progress import Progress, unreported
 from radar_pose.dataset.file import Dataset
-from radar_pose.models.build import build_network
-from radar_pose.models.recipes import DEFAULT_MODEL, Recipe, recipe_for
+from radar_pose.networks.build import build_network
+from radar_pose.networks.recipes import DEFAULT_MODEL, Recipe, recipe_for
 from radar_pose.training.examples import design_for
 from radar_pose.training.run import KIND, Run, Settings, load_run, take_name
 from radar_pose.training.seen import digests_to_keep

@@ -7,9 +7,9 @@ from scipy.optimize import least_squares
 
 from mocap import Lens
 from mocap.calib.bundle import BundleModel, FreeParameters, Observations, adjust, linearise
-from mocap.rotations import matrix_from_rodrigues, rigid_fit, rodrigues_from_matrix
 from mocap.simulate.rig import ring_rig
-from tests.test_lens import MATRIX, POINTS, TERMS
+from mocap.util.rotations import matrix_from_rodrigues, rigid_fit, rodrigues_from_matrix
+from tests.model.test_lens import MATRIX, POINTS, TERMS
 
 
 @pytest.mark.parametrize(("count", "fisheye"), [(5, False), (8, False), (14, False), (4, True)])

@@ -22,7 +22,7 @@ from radar_pose.capture.stand_in import StandIn
 from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.packets import WIRE_HEADER
 from radar_pose.formats.radar_toml import save_placement
-from radar_pose.frames import Frames
+from radar_pose.model.frames import Frames
 from tests.capture.conftest import given
 from tests.conftest import runner
 from tests.radar.helpers import radar_of

@@ -20,7 +20,7 @@ from mocap.capture.journal import read_journal
 from mocap.capture.node import Node
 from mocap.capture.record import record
 from mocap.formats import video
-from mocap.formats.timestamps import read_timestamps
+from mocap.formats.scene.timestamps import read_timestamps
 from tests.capture.conftest import TOKEN, given
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import mocap
 from mocap.simulate.detector import DetectorFaults, simulate_detections
-from mocap.simulate.mishaps import bumped, edited, exchanged, pictured, renumbered
+from mocap.simulate.faults import bumped, edited, exchanged, pictured, renumbered
 from mocap.simulate.motion import treadmill_walker, walking_people
 from mocap.simulate.rig import looking_at
 from mocap.simulate.scene import simulate_scene

@@ -8,8 +8,8 @@ import pytest
 
 import mocap
 from mocap.calib.targets.clicks import Targets
-from mocap.formats.calibration_toml import save_lenses
-from mocap.formats.targets_csv import write_targets
+from mocap.formats.calibration.calibration_toml import save_lenses
+from mocap.formats.calibration.targets_csv import write_targets
 from mocap.formats.video import decode
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.targets import simulate_targets

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.formats.corrections_toml import read_corrections
-from mocap.simulate.mishaps import bumped, exchanged, pictured, renumbered
+from mocap.formats.scene.corrections_toml import read_corrections
+from mocap.simulate.faults import bumped, exchanged, pictured, renumbered
 from mocap.simulate.scene import write_scene
 from tests.helpers import score, simulated, turned, write_video
 

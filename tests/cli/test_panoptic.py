@@ -12,7 +12,7 @@ import pytest
 from matplotlib.image import imread
 
 import mocap
-from mocap.formats.alphapose import write_alphapose
+from mocap.formats.poses2d.alphapose import write_alphapose
 from mocap.simulate.detector import simulate_detections
 from mocap.simulate.motion import walking_people
 from mocap.simulate.rig import ring_rig

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.formats.calibration_toml import save_lenses
-from mocap.formats.targets_csv import write_targets
-from mocap.simulate.mishaps import exchanged
+from mocap.formats.calibration.calibration_toml import save_lenses
+from mocap.formats.calibration.targets_csv import write_targets
+from mocap.simulate.faults import exchanged
 from mocap.simulate.scene import write_scene
 from mocap.simulate.targets import simulate_targets
 from tests.cli.test_run import done

@@ -10,10 +10,10 @@ import pytest
 import mocap
 from mocap.check import diagnosis
 from mocap.check.findings import Checkup, Finding
-from mocap.corrections import Correction, corrected
-from mocap.formats.corrections_toml import read_corrections, read_inputs
-from mocap.formats.environment_corrections import read_shared_poses
-from mocap.simulate.mishaps import bumped, exchanged, pictured, renumbered
+from mocap.formats.scene.corrections_toml import read_corrections, read_inputs
+from mocap.formats.scene.environment_corrections import read_shared_poses
+from mocap.model.corrections import Correction, corrected
+from mocap.simulate.faults import bumped, exchanged, pictured, renumbered
 from mocap.simulate.scene import write_scene
 from tests.helpers import simulated, turned
 

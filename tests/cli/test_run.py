@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import mocap
-from mocap.simulate.mishaps import exchanged
+from mocap.simulate.faults import exchanged
 from mocap.simulate.scene import write_scene
 from tests.helpers import score
 

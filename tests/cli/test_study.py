@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap import study
 from mocap.check import diagnosis
 from mocap.check.findings import Checkup, Finding
-from mocap.corrections import Correction, Move
-from mocap.simulate.mishaps import bumped, pictured, renumbered
+from mocap.model.corrections import Correction, Move
+from mocap.pipeline import repair_environment
+from mocap.simulate.faults import bumped, pictured, renumbered
 from mocap.simulate.motion import walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene, write_scene
@@ -159,7 +159,7 @@ def test_scenes_of_two_cameras_prove_together_what_each_only_suspects(run, trial
 
 
 def test_a_sound_study_is_not_joined(run, trials, monkeypatch):
-    monkeypatch.delattr(study, "place_cameras")
+    monkeypatch.delattr(repair_environment, "place_cameras")
     write_lab(a=trials[0], b=trials[1])
     run("run", "lab", "--jobs", 1)
     assert stored() == []

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.image import imread
 
 import mocap
-from mocap.simulate.mishaps import edited
+from mocap.simulate.faults import edited
 from mocap.simulate.scene import write_scene
 
 

@@ -12,7 +12,7 @@ from mocap import InputError
 from mocap.depth.recipes import RECIPES, Preset
 from mocap.depth.stages import find_joints, find_people
 from mocap.learn import trainer
-from radar_pose.keypoints import thesis_keypoints
+from radar_pose.model.keypoints import thesis_keypoints
 from tests.depth.helpers import CAMERA, LENS, narrowed, rendered_m, standing_m, write_depth_scene, write_itop
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.formats.files import fingerprint
-from mocap.formats.poses2d import read_poses2d
-from mocap.formats.scene_inputs import stale_inputs
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.formats.scene.scene_inputs import stale_inputs
 from mocap.formats.video import decode, write_video
+from mocap.util.files import fingerprint
 from tests.detect.conftest import squares
 
 VIDEO, POSES = Path("s/videos/a.mp4"), Path("s/poses2d/a.json")

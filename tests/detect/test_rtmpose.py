@@ -18,7 +18,7 @@ from mocap.detect import weights
 from mocap.detect.mmpose import MMPoseModel, import_apis
 from mocap.detect.model import Region
 from mocap.detect.rtmpose import BoxDetector, RTMPose
-from mocap.formats.poses2d import read_poses2d
+from mocap.formats.poses2d.read import read_poses2d
 from mocap.formats.video import write_video
 
 pytestmark = pytest.mark.filterwarnings("ignore")

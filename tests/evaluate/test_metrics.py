@@ -7,7 +7,7 @@ import mocap
 from mocap.evaluate.left_out import leave_one_camera_out
 from mocap.evaluate.metrics import Score, best_lag, error_by_lag
 from mocap.simulate.detector import FLAWLESS
-from mocap.simulate.mishaps import edited
+from mocap.simulate.faults import edited
 from tests.helpers import simulated
 
 ARM = mocap.Skeleton("arm", ("left_shoulder", "left_elbow"))

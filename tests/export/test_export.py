@@ -11,8 +11,8 @@ from plyfile import PlyData
 from trc import TRCData
 
 import mocap
-from mocap.rotations import matrix_from_rodrigues
 from mocap.simulate.motion import striking_person, walking_people
+from mocap.util.rotations import matrix_from_rodrigues
 from tests.helpers import assert_same_poses, simulated
 
 bvhio = pytest.importorskip("bvhio", reason="it has no wheel for this platform")

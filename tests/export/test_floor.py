@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.formats.poses3d import load_truth
-from mocap.rotations import matrix_from_rodrigues
+from mocap.formats.poses3d.files import load_truth
+from mocap.model.upright import find_upright
 from mocap.simulate.motion import treadmill_walker, walking_people
-from mocap.upright import find_upright
+from mocap.util.rotations import matrix_from_rodrigues
 from tests.export.test_export import read_bvh, read_c3d, read_trc
 
 COCO = mocap.load_skeleton("coco17")

@@ -3,12 +3,12 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.board_search import shared_frames
+from mocap.formats.calibration.footage import find_footage, find_stills, unused_footage
 from mocap.formats.camera_names import camera_of
-from mocap.formats.footage import find_footage, find_stills, unused_footage
-from mocap.formats.scene_folder import list_videos, poses2d_of
-from mocap.formats.timestamps import write_timestamps
-from mocap.timeline import Clock
+from mocap.formats.scene.scene_folder import list_videos, poses2d_of
+from mocap.formats.scene.timestamps import write_timestamps
+from mocap.model.timeline import Clock
+from mocap.pipeline.board_search import shared_frames
 from tests.helpers import write_video
 
 

@@ -10,8 +10,8 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.formats.poses2d import read_poses2d
-from mocap.formats.poses3d import load_truth
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.formats.poses3d.files import load_truth
 from tests.formats.test_poses2d import JOINTS, SEEN, sleap
 
 

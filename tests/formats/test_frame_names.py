@@ -7,12 +7,12 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.board_search import shared_frames
 from mocap.depth.formats.find import find_footage as find_depth
 from mocap.depth.formats.images import Hints
-from mocap.formats.footage import find_footage
+from mocap.formats.calibration.footage import find_footage
 from mocap.formats.frame_names import name_frames
-from mocap.formats.poses2d import read_poses2d
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.pipeline.board_search import shared_frames
 
 # Through midnight, with jitter, and with one on a whole second.
 SECONDS = np.round(np.arange(150) * 0.05 + np.random.default_rng(0).uniform(0, 0.01, 150) * (np.arange(150) > 0), 3)

@@ -7,8 +7,8 @@ import pytest
 
 from mocap import Detections, InputError
 from mocap.formats.frame_names import frame_number
-from mocap.formats.poses2d import read_poses2d
-from mocap.formats.read_ahead import reading_ahead
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.formats.poses2d.read_ahead import reading_ahead
 
 JOINTS = ("nose", "left_hip", "right_hip")
 KEYPOINTS = np.random.default_rng(0).uniform(0.1, [600, 400, 1], (4, 3, 3)).round(2)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.formats.alphapose import write_alphapose
+from mocap.formats.poses2d.alphapose import write_alphapose
 from mocap.formats.video import BrokenVideo, Player, decode, frame_times, read_video_facts
 from tests.helpers import write_video
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from mocap import InputError
-from mocap.formats.targets_csv import read_targets
-from mocap.label.sheet import Click, Define, LabelSession
+from mocap.formats.calibration.targets_csv import read_targets
+from mocap.label.session import Click, Define, LabelSession
 
 SPREADSHEET = (
     "\ufeffLab B, by laser;;;;;;;\r\n"

@@ -13,11 +13,11 @@ from playwright.sync_api import expect
 
 from mocap import InputError
 from mocap.calib.targets.clicks import Targets
-from mocap.formats.calibration_toml import save_lenses
-from mocap.formats.intrinsics import read_lenses
-from mocap.formats.targets_csv import read_targets, write_targets
+from mocap.formats.calibration.calibration_toml import save_lenses
+from mocap.formats.calibration.intrinsics_toml import read_lenses
+from mocap.formats.calibration.targets_csv import read_targets, write_targets
 from mocap.label.server import LabelServer
-from mocap.label.sheet import LabelSession
+from mocap.label.session import LabelSession
 
 
 @pytest.fixture

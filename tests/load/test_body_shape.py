@@ -7,13 +7,13 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.anatomy import rest_pose_m
-from mocap.formats.keypoint_json import Poses2D
-from mocap.formats.poses2d import read_poses2d
-from mocap.infer.joints import settle_skeleton
-from mocap.rotations import matrix_from_rodrigues
+from mocap.formats.poses2d.keypoint_json import Poses2D
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.load.joints import settle_skeleton
+from mocap.model.anatomy import rest_pose_m
 from mocap.simulate.detector import DetectorFaults, simulate_detections
 from mocap.simulate.rig import ring_rig
+from mocap.util.rotations import matrix_from_rodrigues
 
 HEAD = ("nose", "eye", "ear", "head_top")
 PARTS = {

@@ -6,7 +6,7 @@ import pytest
 import mocap
 from mocap import InputError
 from tests.helpers import turned
-from tests.infer.test_unit import save_without_unit
+from tests.load.test_unit import save_without_unit
 
 FLIP = np.diag([1, -1, -1])
 WRITTEN = {

@@ -5,7 +5,7 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.detections import SpilledKeypoints
+from mocap.model.detections import SpilledKeypoints
 from tests.helpers import assert_same_poses
 
 
@@ -37,8 +37,8 @@ def test_a_camera_without_poses_or_people_is_noted(folder):
 
 def test_long_recordings_are_kept_on_disk_with_the_same_result(folder, monkeypatch):
     before = mocap.reconstruct(mocap.load_scene(folder))
-    monkeypatch.setattr("mocap.detections._SPILL_BYTES", 5000)
-    monkeypatch.setattr("mocap.formats.keypoint_json._BATCH", 16)
+    monkeypatch.setattr("mocap.model.detections._SPILL_BYTES", 5000)
+    monkeypatch.setattr("mocap.formats.poses2d.keypoint_json._BATCH", 16)
     scene = mocap.load_scene(folder)
     assert isinstance(scene.detections["cam00"].keypoints, SpilledKeypoints)
     assert_same_poses(mocap.reconstruct(scene), before)

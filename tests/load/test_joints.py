@@ -3,11 +3,11 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.formats.alphapose import write_alphapose
-from mocap.formats.skeleton_toml import BUILT_IN
-from mocap.simulate.mishaps import edited
+from mocap.formats.poses2d.alphapose import write_alphapose
+from mocap.formats.scene.skeleton_toml import BUILT_IN
+from mocap.model.skeleton import joint_name
+from mocap.simulate.faults import edited
 from mocap.simulate.scene import write_scene
-from mocap.skeleton import joint_name
 from tests.helpers import score, simulated
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.corrections import Correction, corrected
-from mocap.simulate.mishaps import edited, renumbered
+from mocap.model.corrections import Correction, corrected
+from mocap.simulate.faults import edited, renumbered
 from mocap.simulate.scene import write_scene
 from tests.helpers import write_video
 

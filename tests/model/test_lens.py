@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mocap import InputError, Lens
-from mocap.rotations import matrix_from_rodrigues
+from mocap.util.rotations import matrix_from_rodrigues
 
 MATRIX = np.array([[1400.0, 0, 955], [0, 1390, 545], [0, 0, 1]])
 TERMS = np.array([-0.28, 0.18, 1e-3, -2e-3, -0.04, 0.01, 0.02, 0.003, 1e-3, 2e-3, -1e-3, 1e-3, 0.01, -0.02])

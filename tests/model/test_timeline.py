@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 import mocap
+from mocap.model.timeline import Clock, Sampling, Timeline
 from mocap.simulate.detector import FLAWLESS, simulate_detections
-from mocap.simulate.mishaps import edited
+from mocap.simulate.faults import edited
 from mocap.simulate.motion import walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import write_scene
-from mocap.timeline import Clock, Sampling, Timeline
 from tests.helpers import score, write_video
 
 EPOCH_S = 1.8e9

@@ -6,7 +6,7 @@ import pytest
 
 import mocap
 from mocap.simulate.detector import TYPICAL
-from mocap.simulate.mishaps import edited, exchanged
+from mocap.simulate.faults import edited, exchanged
 from mocap.simulate.motion import among_bystanders
 from mocap.simulate.rig import looking_at, ring_rig
 from mocap.simulate.scene import simulate_scene

@@ -4,7 +4,7 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.simulate.mishaps import bumped, edited, renumbered
+from mocap.simulate.faults import bumped, edited, renumbered
 from mocap.simulate.scene import write_scene
 from tests.helpers import score, simulated, turned, write_video
 

@@ -4,8 +4,8 @@ import pytest
 
 import mocap
 from radar_pose import align_scenes, build_dataset, open_scenes, train
-from radar_pose.alignment import store_alignment
 from radar_pose.cli import main
+from radar_pose.pipeline.align import store_alignment
 from radar_pose.simulate.environment import simulate_environment
 from radar_pose.simulate.performances import built_in_performances
 from tests.conftest import runner

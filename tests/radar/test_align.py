@@ -5,13 +5,13 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 from mocap.simulate.motion import walking_people
+from mocap.util.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 from radar_pose import load_placement, open_scenes
 from radar_pose.align.echoes import Walk, find_echoes
 from radar_pose.align.solve import solve
-from radar_pose.keypoints import thesis_keypoints
-from radar_pose.motion import Motion
+from radar_pose.model.keypoints import thesis_keypoints
+from radar_pose.model.motion import Motion
 from radar_pose.simulate.environment import room_for
 from radar_pose.simulate.performances import Performance, built_in_performances
 from tests.radar.helpers import radar_of

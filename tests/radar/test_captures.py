@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from mocap import InputError
 from radar_pose import open_recording, simulate_targets
 from radar_pose.formats.packets import assemble
-from radar_pose.frames import Frames, paired
+from radar_pose.model.frames import Frames, paired
 from tests.radar.helpers import cubes_of, radar_of, towards
 
 RADAR = radar_of()

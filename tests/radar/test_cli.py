@@ -9,7 +9,7 @@ import mocap
 from mocap.simulate.motion import walking_people
 from radar_pose import load_placement, open_recording
 from radar_pose.formats.radar_toml import save_radar
-from radar_pose.frames import Frames
+from radar_pose.model.frames import Frames
 from tests.radar.helpers import radar_of
 
 

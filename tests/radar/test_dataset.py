@@ -11,8 +11,8 @@ from mocap.learn.splits import Take, split_takes
 from mocap.simulate.motion import walking_people
 from radar_pose import build_dataset, load_placement, open_dataset
 from radar_pose.formats.radar_toml import save_placement
-from radar_pose.keypoints import SKELETON, thesis_keypoints
-from radar_pose.motion import Motion
+from radar_pose.model.keypoints import SKELETON, thesis_keypoints
+from radar_pose.model.motion import Motion
 
 TAKES = [Take(f"walk{index}", "ab"[index % 2], 1000 * index, 1000 * index + 1000) for index in range(4)]
 

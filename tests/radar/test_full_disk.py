@@ -56,7 +56,6 @@ def test_train(pool, lab, tmp_path):
 
 def export_small_network():
     import torch
-
     from mocap.learn.portable import export_onnx
 
     export_onnx(torch.nn.Linear(40, 40), torch.zeros(2, 40), ("a", "b"), {0: "frame"}, {}, Path("a.onnx"))

@@ -16,7 +16,7 @@ import mocap
 import radar_pose
 from mocap import InputError
 from mocap.simulate.scene import write_scene
-from mocap.workers import Workers
+from mocap.util.workers import Workers
 from tests.helpers import simulated
 
 

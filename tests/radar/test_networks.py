@@ -6,9 +6,9 @@ import torch
 
 from mocap.learn.hardware import Hardware, channels_last
 from radar_pose import open_dataset
-from radar_pose.models.build import build_network, usual_parameters
-from radar_pose.models.norm import Norm
-from radar_pose.models.recipes import RECIPES
+from radar_pose.networks.build import build_network, usual_parameters
+from radar_pose.networks.norm import Norm
+from radar_pose.networks.recipes import RECIPES
 from radar_pose.training import examples
 from radar_pose.training.examples import design_for, estimate, features_of, stored_blocks
 from radar_pose.training.task import PoseTask

@@ -10,7 +10,7 @@ import mocap
 import radar_pose
 from mocap import InputError
 from radar_pose.formats.radar_toml import load_placement, save_placement
-from radar_pose.models.recipes import RECIPES
+from radar_pose.networks.recipes import RECIPES
 from radar_pose.training.evaluate import held_out
 from radar_pose.training.sources import dataset_at
 

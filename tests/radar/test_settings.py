@@ -7,7 +7,7 @@ from mocap import InputError
 from radar_pose import load_placement, load_radar, open_recording
 from radar_pose.formats.boards import boards
 from radar_pose.formats.radar_toml import radar_table, save_placement, save_radar
-from radar_pose.placement import Placement
+from radar_pose.model.placement import Placement
 from tests.radar.helpers import radar_of
 
 CFG = """% made for a test

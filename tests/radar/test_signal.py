@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from radar_pose import Processing, Processor, point_matrices, simulate_targets
 from radar_pose.formats.boards import boards
-from radar_pose.radar import LIGHT_M_S
+from radar_pose.model.radar import LIGHT_M_S
 from tests.radar.helpers import cubes_of, radar_of, towards
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import radar_pose
-from radar_pose.models.build import build_network
-from radar_pose.models.recipes import RECIPES
-from radar_pose.pictures import draw_heatmaps
+from radar_pose.networks.build import build_network
+from radar_pose.networks.recipes import RECIPES
+from radar_pose.pipeline.pictures import draw_heatmaps
 from radar_pose.training.examples import design_for
 
 

@@ -19,8 +19,8 @@ from mocap import InputError
 from mocap.learn import trainer
 from mocap.learn.hardware import Hardware, graphed_loss
 from radar_pose.formats.radar_toml import save_radar
-from radar_pose.models.build import build_network
-from radar_pose.models.recipes import RECIPES
+from radar_pose.networks.build import build_network
+from radar_pose.networks.recipes import RECIPES
 from radar_pose.training import sources
 from radar_pose.training.examples import design_for, features_of
 from radar_pose.training.task import PoseTask

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 import mocap
-from mocap.anatomy import LIMBS
-from mocap.rotations import matrix_from_rodrigues
+from mocap.model.anatomy import LIMBS
 from mocap.simulate.detector import FLAWLESS
 from mocap.simulate.motion import gesturing_person, walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene
+from mocap.util.rotations import matrix_from_rodrigues
 
 COCO = mocap.load_skeleton("coco17")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.rotations import matrix_from_rodrigues
-from mocap.simulate.mishaps import edited
+from mocap.simulate.faults import edited
+from mocap.util.rotations import matrix_from_rodrigues
 from tests.triangulate.scenes import COCO, errors_m, filmed, measured_speeds_m_s, poses_of, walker, worst_stretch
 
 PARTS = {

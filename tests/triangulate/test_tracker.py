@@ -5,7 +5,7 @@ import pytest
 
 import mocap
 from mocap.simulate.detector import FLAWLESS, DetectorFaults, simulate_detections
-from mocap.simulate.mishaps import edited
+from mocap.simulate.faults import edited
 from mocap.simulate.motion import walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene

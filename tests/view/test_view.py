@@ -11,9 +11,9 @@ from playwright.sync_api import expect
 
 import mocap
 from mocap.formats.video import Player, decode, write_video
-from mocap.palette import colours_of
-from mocap.simulate.mishaps import pictured
+from mocap.simulate.faults import pictured
 from mocap.simulate.scene import write_scene
+from mocap.util.palette import colours_of
 from mocap.view.browser import Viewer
 from mocap.view.drawing import Painter
 from mocap.view.files import open_stage

@@ -16,10 +16,10 @@ from mocap.calib.board.pattern import View
 from mocap.calib.bundle import BundleFit, BundleModel, FreeParameters, Observations, adjust
 from mocap.calib.calibration import rms
 from mocap.calib.intrinsics import fit_lens
-from mocap.formats.caliscope import write_caliscope
-from mocap.formats.footage import find_footage, read_image
-from mocap.rotations import matrix_from_rodrigues
+from mocap.formats.calibration.caliscope import write_caliscope
+from mocap.formats.calibration.footage import find_footage, read_image
 from mocap.simulate.rig import ring_rig
+from mocap.util.rotations import matrix_from_rodrigues
 from tools.benchmark import inputs
 from tools.benchmark.measure import Row, command, goal, ratio, seconds, timed
 from tools.benchmark.peers import Peers

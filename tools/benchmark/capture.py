@@ -18,14 +18,14 @@ import numpy as np
 
 import mocap
 from mocap.capture.appending import stamps_of
-from mocap.formats.files import sha256
-from mocap.formats.timestamps import read_timestamps
+from mocap.formats.scene.timestamps import read_timestamps
+from mocap.util.files import sha256
 from radar_pose.capture.board import Dca1000Command
 from radar_pose.capture.stand_in import StandIn
 from radar_pose.formats.lanes import frame_bytes
 from radar_pose.formats.packets import PAYLOAD_BYTES, WIRE_HEADER
 from radar_pose.formats.radar_toml import save_radar
-from radar_pose.radar import Radar
+from radar_pose.model.radar import Radar
 from radar_pose.simulate.environment import simulated_radar
 from tools.benchmark.measure import Row, goal, ratio
 

@@ -8,9 +8,9 @@ import numpy as np
 import mocap
 from mocap.calib.calibration import Calibration, rms
 from mocap.calib.targets.clicks import Targets
-from mocap.formats import openpose
-from mocap.formats.calibration_toml import save_lenses
-from mocap.formats.targets_csv import write_targets
+from mocap.formats.calibration.calibration_toml import save_lenses
+from mocap.formats.calibration.targets_csv import write_targets
+from mocap.formats.poses2d import openpose
 from mocap.simulate.motion import walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene, write_scene

@@ -10,7 +10,7 @@ import numpy as np
 
 import radar_pose
 from radar_pose.dataset.file import Dataset
-from radar_pose.models.recipes import RECIPES, Recipe
+from radar_pose.networks.recipes import RECIPES, Recipe
 from tools.benchmark import measure
 from tools.benchmark.measure import Row, goal, ratio
 from tools.benchmark.radar import command

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import mocap
-from mocap.skeleton import joint_name
+from mocap.model.skeleton import joint_name
 from tools.benchmark.inputs import write_openpose
 
 # Pose2Sim's own list of dependencies has OpenSim and OpenVINO, which triangulating does not use.

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import mocap
-from mocap.formats.poses3d import load_truth
-from mocap.infer.unit import settle_scale
-from mocap.simulate.mishaps import edited
+from mocap.formats.poses3d.files import load_truth
+from mocap.load.unit import settle_scale
+from mocap.simulate.faults import edited
 from mocap.simulate.motion import among_bystanders
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene

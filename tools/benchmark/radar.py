@@ -12,9 +12,9 @@ import numpy as np
 
 import mocap
 import radar_pose
-from mocap.rotations import rodrigues_from_matrix
-from radar_pose.choices import Beamformer, Window
+from mocap.util.rotations import rodrigues_from_matrix
 from radar_pose.formats.radar_toml import radar_from_table, radar_table, save_radar
+from radar_pose.model.choices import Beamformer, Window
 from radar_pose.signal.processor import Processing, Processor
 from radar_pose.simulate.environment import room_for, simulate_environment, simulated_radar
 from radar_pose.simulate.performances import built_in_performances

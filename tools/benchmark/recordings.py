@@ -9,9 +9,9 @@ import numpy as np
 
 import mocap
 from mocap.evaluate.alignment import similarity
-from mocap.formats.poses3d import load_truth
-from mocap.formats.scene_folder import find_calibration
-from mocap.simulate.mishaps import bumped, exchanged, pictured, renumbered
+from mocap.formats.poses3d.files import load_truth
+from mocap.formats.scene.scene_folder import find_calibration
+from mocap.simulate.faults import bumped, exchanged, pictured, renumbered
 from mocap.simulate.scene import write_scene
 from tools.benchmark import inputs
 from tools.benchmark.measure import Row, command, cost, goal, ratio

@@ -10,7 +10,7 @@ import numpy as np
 import mocap
 from mocap.check.findings import Checkup
 from mocap.simulate.detector import DetectorFaults
-from mocap.simulate.mishaps import bumped, edited, exchanged, pictured, renumbered
+from mocap.simulate.faults import bumped, edited, exchanged, pictured, renumbered
 from mocap.simulate.motion import gesturing_person, treadmill_walker, walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene

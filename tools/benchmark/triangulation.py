@@ -11,8 +11,8 @@ import mocap
 from mocap.evaluate.left_out import leave_one_camera_out
 from mocap.evaluate.metrics import Score
 from mocap.evaluate.panoptic import PanopticSequence, choose_cameras
-from mocap.formats.poses3d import load_truth
-from mocap.methods import Method
+from mocap.formats.poses3d.files import load_truth
+from mocap.model.choices import Method
 from mocap.simulate.detector import DetectorFaults
 from mocap.simulate.motion import striking_person, walking_people
 from mocap.simulate.rig import ring_rig

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 import mocap
-from mocap.arrays import finite_mean
 from mocap.detect.choice import ModelChoice
 from mocap.detect.follow import find_others
-from mocap.formats.poses2d import read_poses2d
+from mocap.formats.poses2d.read import read_poses2d
 from mocap.formats.video import decode
-from mocap.methods import Format
+from mocap.model.choices import Format
+from mocap.util.arrays import finite_mean
 from mocap.view.files import open_stage
 from tools.benchmark import inputs
 from tools.benchmark.measure import Row, command, cost, goal, ratio, seconds

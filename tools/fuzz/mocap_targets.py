@@ -18,14 +18,14 @@ import mocap
 from mocap.depth.formats.find import find_footage
 from mocap.depth.formats.images import Hints
 from mocap.formats import video
-from mocap.formats.caliscope import write_caliscope
-from mocap.formats.footage import read_image
-from mocap.formats.intrinsics import read_lenses
-from mocap.formats.opencv_yaml import write_easymocap
-from mocap.formats.poses2d import read_poses2d
-from mocap.formats.poses3d import load_truth
-from mocap.formats.skeleton_toml import load_skeleton
-from mocap.formats.targets_csv import read_targets
+from mocap.formats.calibration.caliscope import write_caliscope
+from mocap.formats.calibration.footage import read_image
+from mocap.formats.calibration.intrinsics_toml import read_lenses
+from mocap.formats.calibration.opencv_yaml import write_easymocap
+from mocap.formats.calibration.targets_csv import read_targets
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.formats.poses3d.files import load_truth
+from mocap.formats.scene.skeleton_toml import load_skeleton
 from mocap.simulate.motion import walking_people
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.scene import simulate_scene, write_scene

@@ -12,13 +12,13 @@ import h5py
 import numpy as np
 
 import radar_pose
-from mocap.kit.files import TIMESTAMPS
+from mocap.formats.scene.timestamps import SUFFIX as TIMESTAMPS
 from radar_pose.formats import dca1000, mars, packets
 from radar_pose.formats.cubes import write_npy
 from radar_pose.formats.lanes import to_words
 from radar_pose.formats.xpective import write_xpective
-from radar_pose.frames import Frames
-from radar_pose.radar import Radar
+from radar_pose.model.frames import Frames
+from radar_pose.model.radar import Radar
 from tests.radar.helpers import radar_of
 from tests.radar.studio import JSON, xml
 from tools.fuzz.target import Target, text_file

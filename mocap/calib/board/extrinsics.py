@@ -14,7 +14,7 @@ from mocap.calib.intrinsics import FISHEYE_MODELS, MODELS, KnownLens, LensFit, l
 from mocap.calib.targets.clicks import Targets
 from mocap.calib.uncertainty import assess
 from mocap.errors import InputError
-from mocap.rotations import rigid_fit
+from mocap.util.rotations import rigid_fit
 
 _OUTLIER_RAD = 0.006  # A corner is an outlier if its reprojection error exceeds both this,
 _OUTLIER_SIGMAS = 8.0  # and this many standard deviations.

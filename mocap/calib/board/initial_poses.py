@@ -10,13 +10,13 @@ from itertools import combinations
 
 import numpy as np
 
-from mocap.arrays import spread
 from mocap.calib.board.pattern import Board, View
 from mocap.calib.bundle import BundleModel
 from mocap.calib.pnp import board_poses
 from mocap.errors import InputError
-from mocap.lens import Lens
-from mocap.rotations import Rigid, rigid_fit
+from mocap.model.lens import Lens
+from mocap.util.arrays import spread
+from mocap.util.rotations import Rigid, rigid_fit
 
 _SCORED_FRAMES = 40  # Of a camera pair's shared frames.
 _HYPOTHESIS_FRAMES = 8  # Those of them that propose a relative pose.

@@ -8,7 +8,7 @@ import numpy as np
 
 from mocap.calib.bundle import Observations
 from mocap.errors import InputError
-from mocap.units import parse_length_m
+from mocap.util.units import parse_length_m
 
 DICTIONARIES = tuple(f"{bits}x{bits}_{count}" for bits in (4, 5, 6, 7) for count in (50, 100, 250, 1000))
 

@@ -9,8 +9,6 @@ from itertools import combinations
 
 import numpy as np
 
-from mocap.anatomy import long_bones
-from mocap.arrays import spread
 from mocap.calib.bundle import BundleModel, linearise
 from mocap.calib.calibration import CHECK_SYNC, Calibration
 from mocap.calib.people.joint_bundle import TooFewJoints, adjust_to_people
@@ -20,11 +18,13 @@ from mocap.calib.people.relative_pose import relative_pose
 from mocap.calib.people.scale_and_floor import floor_from_feet, tallest_m
 from mocap.calib.uncertainty import assess
 from mocap.calib.world import WorldFrame
-from mocap.camera import Camera, Rig
 from mocap.errors import InputError
-from mocap.recording import Scene
-from mocap.rotations import rigid_fit
+from mocap.model.anatomy import long_bones
+from mocap.model.camera import Camera, Rig
+from mocap.model.scene import Scene
 from mocap.triangulate.size import subject_size
+from mocap.util.arrays import spread
+from mocap.util.rotations import rigid_fit
 
 _MAX_PAIRS = 12  # Of cameras, that are tried as the start.
 _PAIRS_AT_ONCE = 3

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mocap.arrays import distinct, median, spread
 from mocap.calib.bundle import BundleFit, BundleModel, FreeParameters, Observations, adjust
 from mocap.calib.people.matching import GATE_M, MATCHED, Reference, Sample
-from mocap.camera import Rig
 from mocap.errors import InputError
-from mocap.recording import Scene
+from mocap.model.camera import Rig
+from mocap.model.scene import Scene
+from mocap.util.arrays import distinct, median, spread
 
 _OUTLIER_SIGMAS = 4.0
 _MIN_OBSERVATIONS = 20  # For each camera.

@@ -8,17 +8,17 @@ from functools import cached_property
 
 import numpy as np
 
-from mocap.anatomy import least_joints
-from mocap.arrays import run_starts, spread
-from mocap.camera import Camera
 from mocap.compiled.simd import padded
-from mocap.detections import CONFIDENT
-from mocap.recording import Scene
-from mocap.timeline import HOLE_PERIODS
+from mocap.model.anatomy import least_joints
+from mocap.model.camera import Camera
+from mocap.model.detections import CONFIDENT
+from mocap.model.scene import Scene
+from mocap.model.timeline import HOLE_PERIODS
 from mocap.triangulate.closeness import find_closest
 from mocap.triangulate.continuity import MotionClock
 from mocap.triangulate.online.tracker import track_scene
 from mocap.triangulate.refine.windows import Refiner
+from mocap.util.arrays import run_starts, spread
 
 GATE_M = 0.06  # For an adult.
 MATCHED = 0.3  # The closeness from which a detection is taken to show a person.

@@ -9,11 +9,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from mocap.arrays import median, spread
 from mocap.calib.people.matching import GATE_M, Reference, Sample
 from mocap.calib.pnp import refine_pose
-from mocap.camera import Camera
-from mocap.rotations import matrix_from_rodrigues, rigid_fit
+from mocap.model.camera import Camera
+from mocap.util.arrays import median, spread
+from mocap.util.rotations import matrix_from_rodrigues, rigid_fit
 
 _WIDE_M = 0.3  # The first gate.
 _HYPOTHESES = 80  # Those that are drawn,

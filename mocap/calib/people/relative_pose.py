@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from mocap.arrays import run_starts, spread
 from mocap.calib.people.matching import Sample
-from mocap.camera import Camera
-from mocap.recording import Scene
+from mocap.model.camera import Camera
+from mocap.model.scene import Scene
+from mocap.util.arrays import run_starts, spread
 
 _MAX_FRAMES = 120
 _MAX_PAIRS = 3000  # Of detections, over those frames.

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.anatomy import HEIGHT_M, rest_pose_m
-from mocap.arrays import median, row_medians
 from mocap.calib.bundle import BundleModel
 from mocap.calib.world import WorldFrame, upright
 from mocap.errors import InputError
-from mocap.floor import PATCH_M, both_sides, feet_of, fit_floor, lowest_soles_m
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import HEIGHT_M, rest_pose_m
+from mocap.model.floor import PATCH_M, both_sides, feet_of, fit_floor, lowest_soles_m
+from mocap.model.skeleton import Skeleton
+from mocap.util.arrays import median, row_medians
 
 _MIN_FRAMES = 10
 _MIN_SHARE = 0.1  # Of the longest track's frames.

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.arrays import median
 from mocap.calib.bundle import POSE, BundleFit
+from mocap.util.arrays import median
 
 CLICK_PX = 1.0  # The prior standard deviation of a click, for when a few happen to fit.
 CLICK_WEIGHT = 4.0  # That prior's degrees of freedom.

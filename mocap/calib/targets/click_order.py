@@ -16,7 +16,7 @@ from mocap.calib.targets.clicks import Targets
 from mocap.calib.targets.initial_poses import MIN_TARGETS, is_underground
 from mocap.calib.targets.symmetry import relabellings
 from mocap.errors import InputError
-from mocap.rotations import matrix_from_rodrigues, rigid_fit
+from mocap.util.rotations import matrix_from_rodrigues, rigid_fit
 
 _SIGNIFICANT = 36.0  # Times the variance: how much worse one order must fit than another. Six standard deviations.
 _MIN_VARIANCE_PX2 = 1.0  # Nobody clicks better, and no tape measure is.

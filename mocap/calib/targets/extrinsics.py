@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.arrays import median
 from mocap.calib.bundle import BundleFit, BundleModel, Observations, adjust, linearise
 from mocap.calib.calibration import REFINED_NOTE, Calibration, rms
 from mocap.calib.intrinsics import KnownLens, refine_lenses
@@ -19,7 +18,8 @@ from mocap.calib.targets.clicks import Targets
 from mocap.calib.targets.initial_poses import ADD_TARGETS, MIN_TARGETS, guess_lens, initial_fit, point_problem
 from mocap.calib.uncertainty import assess
 from mocap.errors import InputError
-from mocap.lens import LENS_PARAMETERS
+from mocap.model.lens import LENS_PARAMETERS
+from mocap.util.arrays import median
 
 _CHECK = "Check the targets' coordinates and labels, and that the intrinsics are this camera's at this image size."
 _OUTLIER_RAD = 0.006  # A click is an outlier if its error exceeds both this, which a tape measure's does not,

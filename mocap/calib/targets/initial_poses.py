@@ -11,7 +11,7 @@ import numpy as np
 from mocap.calib.bundle import BundleFit, BundleModel, FreeParameters, Observations, adjust
 from mocap.calib.pnp import OUTLIER_RAD, PnpPose, is_collinear, same_rotation, solve_pnp
 from mocap.errors import InputError
-from mocap.lens import Lens
+from mocap.model.lens import Lens
 
 MIN_TARGETS = 4
 ADD_TARGETS = "Add targets that are spread over the room and over its picture, some of them well above the floor."

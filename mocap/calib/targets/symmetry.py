@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mocap.arrays import median
-from mocap.rotations import rigid_fit
+from mocap.util.arrays import median
+from mocap.util.rotations import rigid_fit
 
 _EXTENT_TOLERANCE = 0.05  # Share of the targets' extent. Generous: the clicks decide afterwards whether a match fits.
 _GAP_TOLERANCE = 0.3  # Share of the usual gap between targets: under a half, so that a match is to one target.

@@ -11,7 +11,6 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from mocap.arrays import median
 from mocap.calib.bundle import BundleFit, BundleModel, Observations, adjust, linearise
 from mocap.calib.calibration import Calibration
 from mocap.calib.intrinsics import KnownLens
@@ -21,7 +20,8 @@ from mocap.calib.targets.initial_poses import initial_fit, point_problem
 from mocap.calib.uncertainty import assess
 from mocap.calib.world import upright
 from mocap.errors import InputError
-from mocap.lens import Lens
+from mocap.model.lens import Lens
+from mocap.util.arrays import median
 
 _MIN_PLACES = 8  # Of the wand, that one pair of cameras shares.
 _OUTLIER_SIGMAS = 6.0

@@ -8,7 +8,7 @@ from mocap.depth.formats.images import FOLDER, SUFFIXES, Hints, cameras_beside, 
 from mocap.depth.formats.itop import is_itop, open_itop
 from mocap.depth.formats.utd_mhad import is_utd_mhad, open_utd_mhad
 from mocap.errors import InputError
-from mocap.formats.files import visible_entries
+from mocap.util.files import visible_entries
 
 _LEVELS = 3  # Of folders below the one given: <scene>/depth/<camera>.
 

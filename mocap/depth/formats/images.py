@@ -9,22 +9,22 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mocap.arrays import nearest
-from mocap.camera import Camera
 from mocap.depth.body import our_joints_m
 from mocap.depth.footage import PERIOD_S, DepthFootage, Labels, at_origin, usual_unit_m
 from mocap.depth.pinhole import Pinhole
 from mocap.errors import InputError, located
-from mocap.formats import timestamps
-from mocap.formats.calibration import load_rig, read_calibration
+from mocap.formats.calibration.footage import decode_image
+from mocap.formats.calibration.read import load_rig, read_calibration
 from mocap.formats.camera_names import by_camera, camera_of, name_of
-from mocap.formats.files import as_text, read_bytes, reading, visible_entries
-from mocap.formats.footage import decode_image
 from mocap.formats.frame_names import NamedFrames, name_frames
-from mocap.formats.poses3d import load_current_poses
-from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME, SETTINGS_NAME, TRUTH_CSV
-from mocap.formats.scene_toml import read_scene_settings
-from mocap.lens import Lens
+from mocap.formats.poses3d.files import load_current_poses
+from mocap.formats.scene import timestamps
+from mocap.formats.scene.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME, RESULT_NAME, SETTINGS_NAME, TRUTH_CSV
+from mocap.formats.scene.scene_toml import read_scene_settings
+from mocap.model.camera import Camera
+from mocap.model.lens import Lens
+from mocap.util.arrays import nearest
+from mocap.util.files import as_text, read_bytes, reading, visible_entries
 
 SUFFIXES = (".png", ".npy")
 FOLDER = "depth"

@@ -13,8 +13,8 @@ import numpy as np
 from mocap.depth.footage import PERIOD_S, DepthFootage, Labels
 from mocap.depth.pinhole import Pinhole
 from mocap.errors import InputError
-from mocap.formats.files import as_text, reading
 from mocap.formats.hdf5_reading import NUMBERS, TEXT, checked_dataset, open_hdf5
+from mocap.util.files import as_text, reading
 
 _DEPTH = "_depth_map.h5"
 _LABELS = "_labels.h5"

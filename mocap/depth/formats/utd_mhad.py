@@ -14,8 +14,8 @@ import scipy.io
 
 from mocap.depth.footage import PERIOD_S, DepthFootage, Labels
 from mocap.errors import InputError
-from mocap.formats.files import as_text, reading
-from mocap.lens import Lens
+from mocap.model.lens import Lens
+from mocap.util.files import as_text, reading
 
 _LENS = Lens((320, 240), np.array([[285.63, 0, 159], [0, 285.63, 120], [0, 0, 1]]), np.zeros(5))
 _JOINTS = [0, 1, 8, 4, 9, 5, 11, 7, 2, 16, 12, 17, 13, 18, 14]  # The Kinect's, in the order of ours.

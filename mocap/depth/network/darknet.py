@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mocap.depth.recipes import Architecture
 from mocap.errors import InputError
-from mocap.formats.files import read_bytes, reading
+from mocap.util.files import read_bytes, reading
 
 
 class Layer(nn.Sequential):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mocap.depth.network.yolo import STRIDES
 from mocap.errors import InputError
-from mocap.extras import need
+from mocap.util.extras import need
 
 _EXAMPLE = "Name one with features at strides of 8, 16 and 32, such as microsoft/resnet-18"
 

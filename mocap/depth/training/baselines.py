@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mocap.arrays import row_medians
 from mocap.depth.training.examples import Example
+from mocap.util.arrays import row_medians
 
 
 def centroids_m(example: Example) -> np.ndarray:

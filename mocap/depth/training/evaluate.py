@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mocap.arrays import finite_mean, pair_within
 from mocap.depth.body import SKELETON
 from mocap.depth.detector import FramePoses, find
 from mocap.depth.formats.images import Hints
@@ -22,7 +21,8 @@ from mocap.errors import InputError, located
 from mocap.evaluate.metrics import PAIRING_M
 from mocap.learn.runs import read_record
 from mocap.learn.splits import Take, named_takes
-from mocap.progress import Progress, unreported
+from mocap.util.arrays import finite_mean, pair_within
+from mocap.util.progress import Progress, unreported
 
 _CHUNK = 64  # Frames in memory at once.
 _SHOWN = 6  # Frames in the picture.

@@ -17,10 +17,10 @@ from mocap.depth.formats.images import Hints
 from mocap.depth.pinhole import Pinhole
 from mocap.depth.silhouette import bounds_px, outline_px, repaired, silhouette
 from mocap.errors import InputError
-from mocap.formats.digests import digest, digest_of_value
-from mocap.formats.files import as_text, fingerprint, visible_entries
 from mocap.learn.splits import Take
-from mocap.progress import Progress, unreported
+from mocap.util.digests import digest, digest_of_value
+from mocap.util.files import as_text, fingerprint, visible_entries
+from mocap.util.progress import Progress, unreported
 
 ON_PERSON = FURTHEST_MM + 1  # The bit that marks a person's pixels.
 MOST_BYTES = 16 << 30  # Of training frames in memory; chosen.

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from mocap.depth.body import SKELETON
 from mocap.depth.pictures import draw_frame
 from mocap.depth.training.evaluate import Evaluation
-from mocap.formats.files import save_figure
+from mocap.util.files import save_figure
 
 
 def draw_evaluation(found: Evaluation, title: str, path: Path) -> None:

@@ -16,12 +16,12 @@ from mocap.depth.run import CLASSES, KIND, STAGE_KIND, DataSource, Run, Settings
 from mocap.depth.training.examples import Example, LabelledSet, PersonPatches
 from mocap.depth.training.tasks import JointTask, PersonTask
 from mocap.errors import InputError, located
-from mocap.formats.files import fingerprint
 from mocap.learn import runs
 from mocap.learn.hardware import Hardware
 from mocap.learn.splits import Take, named_takes, split_takes
-from mocap.methods import chosen
-from mocap.progress import Progress, unreported
+from mocap.model.choices import chosen
+from mocap.util.files import fingerprint
+from mocap.util.progress import Progress, unreported
 
 _VALIDATION_FRAMES = 400  # At most, to keep each validation short; chosen.
 _MANY_SCENES = 20  # From so many on, every eleventh validates; chosen.

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
-from mocap.formats.files import check_version, lower_keys, read_toml, write_toml
-from mocap.lens import LARGEST, Lens
-from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
+from mocap.model.camera import Camera, Rig
+from mocap.model.lens import LARGEST, Lens
+from mocap.util.files import check_version, lower_keys, read_toml, write_toml
+from mocap.util.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
 VERSION = 1
 

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from mocap.camera import Rig
-from mocap.formats.calibration_toml import camera_table
-from mocap.formats.files import write_toml
+from mocap.formats.calibration.calibration_toml import camera_table
+from mocap.model.camera import Rig
+from mocap.util.files import write_toml
 
 
 def caliscope_numbers(rig: Rig) -> list[int]:

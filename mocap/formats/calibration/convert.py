@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mocap.camera import Rig
-from mocap.formats.calibration import in_metres, read_calibration, require_room_size
-from mocap.formats.calibration_toml import save_lenses, save_rig
-from mocap.formats.caliscope import caliscope_numbers, write_caliscope
-from mocap.formats.files import keeping_old, reading
-from mocap.formats.opencv_yaml import write_easymocap
-from mocap.formats.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME
-from mocap.lens import Lens
-from mocap.methods import CalibrationFormat
+from mocap.formats.calibration.calibration_toml import save_lenses, save_rig
+from mocap.formats.calibration.caliscope import caliscope_numbers, write_caliscope
+from mocap.formats.calibration.opencv_yaml import write_easymocap
+from mocap.formats.calibration.read import in_metres, read_calibration, require_room_size
+from mocap.formats.scene.scene_folder import CALIBRATION_NAME, INTRINSICS_NAME
+from mocap.model.camera import Rig
+from mocap.model.choices import CalibrationFormat
+from mocap.model.lens import Lens
+from mocap.util.files import keeping_old, reading
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ import numpy as np
 from mocap.errors import InputError, located
 from mocap.formats import video
 from mocap.formats.camera_names import by_camera, camera_of, name_of, unused_notes
-from mocap.formats.files import read_bytes, reading, visible_entries
 from mocap.formats.frame_names import NamedFrames, before_frame, name_frames
+from mocap.util.files import VIDEO_SUFFIXES, read_bytes, reading, visible_entries
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm")
 _UNREAD_SUFFIXES = (".heic", ".dng", ".cr2", ".nef", ".gif", ".ppm", ".mts", ".ts", ".mpg", ".wmv", ".flv", ".h264")
@@ -39,7 +39,7 @@ class Footage:
 
     @property
     def is_video(self) -> bool:
-        return self.paths[0].suffix.lower() in video.SUFFIXES
+        return self.paths[0].suffix.lower() in VIDEO_SUFFIXES
 
     def numbers(self) -> NamedFrames:
         """Each image's frame, by which cameras' images pair."""
@@ -65,7 +65,7 @@ def find_footage(folder: Path, cameras: Collection[str] = ()) -> dict[str, Foota
     found: dict[Path, Footage] = {}
     for entry in visible_entries(folder):
         inside = visible_entries(entry) if entry.is_dir() else [entry]
-        videos, images = (tuple(_with_suffix(inside, suffixes)) for suffixes in (video.SUFFIXES, IMAGE_SUFFIXES))
+        videos, images = (tuple(_with_suffix(inside, suffixes)) for suffixes in (VIDEO_SUFFIXES, IMAGE_SUFFIXES))
         if paths := (images if entry.is_dir() else ()) or (videos if len(videos) == 1 else ()):
             found[entry] = Footage(paths)
     if not (found := found or _loose_images(folder)):
@@ -88,7 +88,7 @@ def _loose_images(folder: Path) -> dict[Path, Footage]:
 def find_stills(folder: Path, cameras: Collection[str] = ()) -> dict[str, Footage]:
     """By camera, a picture of the targets: <camera>.png or else a video, in target_images/, videos/ or the folder."""
     for place in (folder / "target_images", folder, folder / "videos"):
-        videos, images = (_with_suffix(visible_entries(place), each) for each in (video.SUFFIXES, IMAGE_SUFFIXES))
+        videos, images = (_with_suffix(visible_entries(place), each) for each in (VIDEO_SUFFIXES, IMAGE_SUFFIXES))
         if stills := _named(videos, cameras) | _named(images, cameras):
             return {name: Footage((stills[name],)) for name in sorted(stills)}
     return {}
@@ -99,7 +99,7 @@ def unused_footage(folder: Path, used: Iterable[Footage]) -> list[str]:
     taken = {path for each in used for path in each.paths}
     unused: list[Path] = []
     for entry in visible_entries(folder):
-        inside = _with_suffix(visible_entries(entry) or [entry], video.SUFFIXES + IMAGE_SUFFIXES + _UNREAD_SUFFIXES)
+        inside = _with_suffix(visible_entries(entry) or [entry], VIDEO_SUFFIXES + IMAGE_SUFFIXES + _UNREAD_SUFFIXES)
         left = [path for path in inside if path not in taken]
         unused += [entry] if left and left == inside else left
     return unused_notes(unused, folder, "A camera has one video or one set of JPEG or PNG images, named after it.")

@@ -8,10 +8,10 @@ import numpy as np
 
 from mocap.calib.intrinsics import KnownLens, LensFit
 from mocap.errors import InputError
-from mocap.formats.calibration import read_calibration
-from mocap.formats.calibration_toml import save_lenses
-from mocap.formats.files import reading
-from mocap.lens import LENS_PARAMETERS
+from mocap.formats.calibration.calibration_toml import save_lenses
+from mocap.formats.calibration.read import read_calibration
+from mocap.model.lens import LENS_PARAMETERS
+from mocap.util.files import reading
 
 
 class _Figures(msgspec.Struct):

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
-from mocap.formats.calibration_toml import CalibrationFile
+from mocap.formats.calibration.calibration_toml import CalibrationFile
 from mocap.formats.camera_names import name_of
-from mocap.formats.files import lower_keys, read_bytes, reading, replacing
-from mocap.lens import LARGEST, Lens
-from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
+from mocap.model.camera import Camera, Rig
+from mocap.model.lens import LARGEST, Lens
+from mocap.util.files import lower_keys, read_bytes, reading, replacing
+from mocap.util.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
 # The two files that make up one calibration: EasyMocap's, and those of OpenCV's stereo sample.
 _PAIRS = (("intri.yml", "extri.yml"), ("intrinsics.yml", "extrinsics.yml"))

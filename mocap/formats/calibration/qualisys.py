@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from mocap.camera import Camera, Rig
 from mocap.errors import InputError, located
-from mocap.formats.files import read_bytes
-from mocap.lens import Lens
+from mocap.model.camera import Camera, Rig
+from mocap.model.lens import Lens
+from mocap.util.files import read_bytes
 
 _SUBPIXELS = 64
 _RADIAL = ("radialDistortion1", "radialDistortion2", "radialDistortion3")

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from mocap.camera import Rig
 from mocap.errors import InputError
-from mocap.formats.calibration_toml import CalibrationFile, read_calibration_toml
-from mocap.formats.files import reading
-from mocap.formats.opencv_yaml import read_opencv_yaml
+from mocap.formats.calibration.calibration_toml import CalibrationFile, read_calibration_toml
+from mocap.formats.calibration.opencv_yaml import read_opencv_yaml
+from mocap.formats.calibration.qualisys import read_qualisys
 from mocap.formats.panoptic import read_panoptic_calibration
-from mocap.formats.qualisys import read_qualisys
-from mocap.units import METRES_PER_UNIT
+from mocap.model.camera import Rig
+from mocap.util.files import reading
+from mocap.util.units import METRES_PER_UNIT
 
 STATE_THE_UNIT = 'State the unit: add unit = "mm" (or "cm", "m") under [metadata] in that file, or give --unit.'
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from mocap.calib.targets.clicks import Point, Targets
 from mocap.errors import InputError
-from mocap.formats.files import reading, replacing
 from mocap.formats.tables import Block, Table, length_column, open_text, table_in
+from mocap.util.files import reading, replacing
 
 HEADER = ("target", "x_m", "y_m", "z_m", "camera", "u_px", "v_px")
 MAX_ROWS = 500_000

@@ -11,9 +11,17 @@ import numpy as np
 
 from mocap.calib.targets.clicks import Point, Targets
 from mocap.errors import InputError
-from mocap.formats.files import is_read_only, reading, replacing
+from mocap.formats.calibration.targets_csv import (
+    HEADER,
+    Pixel,
+    gathered,
+    pixel_column,
+    read_rows,
+    spreadsheet_safe,
+    targets_table,
+)
 from mocap.formats.tables import length_column
-from mocap.formats.targets_csv import HEADER, Pixel, gathered, pixel_column, read_rows, spreadsheet_safe, targets_table
+from mocap.util.files import is_read_only, reading, replacing
 
 _COMMA_DECIMALS = re.compile(r",\d+[^\d.]*$")
 _POINT_DECIMALS = re.compile(r"\.\d+[^\d,]*$")

@@ -5,11 +5,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mocap.detections import Detections
-from mocap.formats.files import decode_json, replacing
 from mocap.formats.frame_names import name_frames
-from mocap.formats.keypoint_json import Poses2D, gather_triples
-from mocap.formats.openpose import OpenPoseFrame
+from mocap.formats.poses2d.keypoint_json import Poses2D, gather_triples
+from mocap.formats.poses2d.openpose import OpenPoseFrame
+from mocap.model.detections import Detections
+from mocap.util.files import decode_json, replacing
 
 
 class _Result(msgspec.Struct, gc=False):

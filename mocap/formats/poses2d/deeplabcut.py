@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mocap.detections import Detections
 from mocap.errors import InputError
 from mocap.formats.frame_names import name_frames
-from mocap.formats.keypoint_json import Poses2D
+from mocap.formats.poses2d.keypoint_json import Poses2D
 from mocap.formats.tables import Block, Table, column_name, open_table
+from mocap.model.detections import Detections
 
 _COORDS = ("x", "y", "likelihood")
 _EXPECTED = "DeepLabCut's rows scorer, bodyparts and coords"

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 import simdjson
 
-from mocap.detections import Detections
 from mocap.errors import InputError
 from mocap.formats.frame_names import NamedFrames
+from mocap.model.detections import Detections
 
 Record: TypeAlias = tuple[int, bytes | msgspec.Raw]  # A frame number, and one person's numbers.
 

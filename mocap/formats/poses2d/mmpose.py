@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mocap.detections import Detections
-from mocap.formats.files import decode_json, replacing
-from mocap.formats.keypoint_json import Poses2D, Rows, number_blocks
-from mocap.skeleton import Skeleton
+from mocap.formats.poses2d.keypoint_json import Poses2D, Rows, number_blocks
+from mocap.model.detections import Detections
+from mocap.model.skeleton import Skeleton
+from mocap.util.files import decode_json, replacing
 
 
 class _Instance(msgspec.Struct, gc=False):

@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 
 from mocap.errors import InputError, located
-from mocap.formats.digests import digest_of_bytes, digest_of_entries
-from mocap.formats.files import READ_ONLY, decode_json, reading, writing_to
 from mocap.formats.frame_names import name_frames
-from mocap.formats.keypoint_json import Poses2D, Record, Rows, gather_triples
+from mocap.formats.poses2d.keypoint_json import Poses2D, Record, Rows, gather_triples
+from mocap.util.digests import digest_of_bytes, digest_of_entries
+from mocap.util.files import READ_ONLY, decode_json, reading, writing_to
 
 _ABSENT = msgspec.Raw()
 _READ_BYTES = 1 << 16  # Most files of one frame fit into one read.

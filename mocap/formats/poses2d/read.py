@@ -13,12 +13,12 @@ import re
 from pathlib import Path
 
 from mocap.errors import InputError
-from mocap.formats.alphapose import read_alphapose_dictionary, read_alphapose_list
-from mocap.formats.deeplabcut import read_deeplabcut
-from mocap.formats.files import read_bytes, reading
-from mocap.formats.keypoint_json import Poses2D
-from mocap.formats.mmpose import read_mmpose
-from mocap.formats.openpose import read_openpose
+from mocap.formats.poses2d.alphapose import read_alphapose_dictionary, read_alphapose_list
+from mocap.formats.poses2d.deeplabcut import read_deeplabcut
+from mocap.formats.poses2d.keypoint_json import Poses2D
+from mocap.formats.poses2d.mmpose import read_mmpose
+from mocap.formats.poses2d.openpose import read_openpose
+from mocap.util.files import read_bytes, reading
 
 SUFFIXES = (".json", ".csv", ".tsv", ".h5", ".hdf5")
 
@@ -37,7 +37,7 @@ def read_poses2d(path: Path) -> Poses2D:
         if not head:
             raise InputError("is empty. Run the detector on this camera again.")
         if head.startswith(_HDF5_MAGIC):
-            from mocap.formats.sleap import read_sleap  # h5py is slow to import.
+            from mocap.formats.poses2d.sleap import read_sleap
 
             return read_sleap(path)
         if head[:1] in b"[{" or _FORMAT_KEY.search(head):

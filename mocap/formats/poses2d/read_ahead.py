@@ -15,10 +15,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from mocap.cores import cores
-from mocap.detections import SpilledKeypoints
-from mocap.formats.keypoint_json import Poses2D
-from mocap.formats.poses2d import read_poses2d
+from mocap.formats.poses2d.keypoint_json import Poses2D
+from mocap.formats.poses2d.read import read_poses2d
+from mocap.model.detections import SpilledKeypoints
+from mocap.util.cores import cores
 
 _MAX_WORKERS = 4  # Each holds a whole file in memory.
 _MAX_PATHS = 128  # Each keeps temporary files open.

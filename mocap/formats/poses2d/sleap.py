@@ -7,10 +7,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from mocap.detections import Detections
 from mocap.errors import InputError
 from mocap.formats.hdf5_reading import NUMBERS, TEXT, checked_dataset, open_hdf5
-from mocap.formats.keypoint_json import Poses2D
+from mocap.formats.poses2d.keypoint_json import Poses2D
+from mocap.model.detections import Detections
 
 _BLOCK_KEYPOINTS = 1_000_000  # Read at once, to bound the memory used.
 _MAX_KEYPOINTS = 2_000_000_000

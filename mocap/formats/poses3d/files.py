@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mocap.errors import InputError, warn
-from mocap.formats.files import reading, refuse_overwrite, replacing
 from mocap.formats.panoptic import find_panoptic_truth, read_panoptic_truth
-from mocap.formats.poses_csv import read_poses_csv, write_poses_csv
-from mocap.formats.poses_h5 import read_poses_h5, write_poses_h5
-from mocap.formats.poses_json import read_poses_json, write_poses_json
-from mocap.formats.provenance import read_record
-from mocap.formats.scene_folder import POSES_FOLDER, RESULT_NAME, TRUTH_CSV
-from mocap.formats.scene_inputs import require_current_poses
-from mocap.poses import Poses
+from mocap.formats.poses3d.poses_csv import read_poses_csv, write_poses_csv
+from mocap.formats.poses3d.poses_h5 import read_poses_h5, write_poses_h5
+from mocap.formats.poses3d.poses_json import read_poses_json, write_poses_json
+from mocap.formats.scene.scene_folder import POSES_FOLDER, RESULT_NAME, TRUTH_CSV
+from mocap.formats.scene.scene_inputs import require_current_poses
+from mocap.model.poses import Poses
+from mocap.util.files import reading, refuse_overwrite, replacing
+from mocap.util.provenance import read_record
 
 _PART_ROWS = 1000
 _FORMATS = {

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from mocap.errors import InputError
-from mocap.formats.skeleton_toml import skeleton_of
+from mocap.formats.scene.skeleton_toml import skeleton_of
 from mocap.formats.tables import Block, delimited_lines, length_column, open_table
-from mocap.poses import Poses
-from mocap.skeleton import joint_name
+from mocap.model.poses import Poses
+from mocap.model.skeleton import joint_name
 
 HEADER = "frame,time_s,person,joint,x_m,y_m,z_m,sigma_m,views,source"
 

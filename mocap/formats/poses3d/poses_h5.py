@@ -9,11 +9,11 @@ import h5py
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import check_version
-from mocap.formats.hdf5 import creating_h5
 from mocap.formats.hdf5_reading import NUMBERS, checked_dataset, open_hdf5
-from mocap.poses import ROW_FIELDS, Poses
-from mocap.skeleton import Skeleton
+from mocap.formats.hdf5_writing import creating_h5
+from mocap.model.poses import ROW_FIELDS, Poses
+from mocap.model.skeleton import Skeleton
+from mocap.util.files import check_version
 
 FORMAT = "mocap.poses3d"
 VERSION = 1

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from mocap.errors import InputError
-from mocap.formats.files import check_version, decode_json, read_bytes
-from mocap.poses import ROW_FIELDS, Poses
-from mocap.skeleton import Skeleton
+from mocap.model.poses import ROW_FIELDS, Poses
+from mocap.model.skeleton import Skeleton
+from mocap.util.files import check_version, decode_json, read_bytes
 
 FORMAT = "mocap.poses3d"
 VERSION = 1

@@ -8,11 +8,11 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import numpy as np
 
-from mocap.camera import Rig
-from mocap.corrections import Correction, Corrections, Move
 from mocap.errors import InputError, located
-from mocap.formats.files import lower_keys, read_versioned_toml, reading, write_toml
-from mocap.rotations import matrix_from_rodrigues, rodrigues_from_matrix
+from mocap.model.camera import Rig
+from mocap.model.corrections import Correction, Corrections, Move
+from mocap.util.files import lower_keys, read_versioned_toml, reading, write_toml
+from mocap.util.rotations import matrix_from_rodrigues, rodrigues_from_matrix
 
 VERSION = 2
 

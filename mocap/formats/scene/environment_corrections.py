@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from mocap.camera import Rig
 from mocap.errors import located
-from mocap.formats.corrections_toml import VERSION, Row, convert
-from mocap.formats.files import read_versioned_toml, reading, write_toml
+from mocap.formats.scene.corrections_toml import VERSION, Row, convert
+from mocap.model.camera import Rig
+from mocap.util.files import read_versioned_toml, reading, write_toml
 
 
 class SharedPose(msgspec.Struct, omit_defaults=True):

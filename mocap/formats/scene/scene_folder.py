@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mocap.errors import InputError, warn
-from mocap.formats import poses2d, timestamps, video
-from mocap.formats.calibration import read_calibration
+from mocap.formats.calibration.read import read_calibration
 from mocap.formats.camera_names import by_camera, camera_of, name_of, unused_notes
-from mocap.formats.files import visible_entries
-from mocap.formats.scene_toml import read_source
+from mocap.formats.poses2d import read
+from mocap.formats.scene import timestamps
+from mocap.formats.scene.scene_toml import read_source
+from mocap.util.files import VIDEO_SUFFIXES, visible_entries
 
 POSES_FOLDER = "poses2d"
 EXPORT_FOLDER = "export"
@@ -118,7 +119,7 @@ def poses2d_of(poses_folder: Path, camera: str) -> list[Path]:
 
 
 def _poses2d_among(paths: list[Path]) -> list[Path]:
-    entries = [p for p in paths if p.is_dir() or (p.suffix.lower() in poses2d.SUFFIXES and not _is_timestamps(p))]
+    entries = [p for p in paths if p.is_dir() or (p.suffix.lower() in read.SUFFIXES and not _is_timestamps(p))]
     # DeepLabCut writes each table twice; its HDF5 copy is a pickle.
     return [entry for entry in entries if not (entry.suffix == ".h5" and entry.with_suffix(".csv") in entries)]
 
@@ -141,7 +142,7 @@ def find_timestamps(folder: Path, cameras: Sequence[str], calibration: Path) -> 
 
 def _videos(folder: Path) -> list[Path]:
     entries = (entry for name in VIDEO_FOLDERS for entry in _entries(folder, name))
-    return [entry for entry in entries if entry.suffix.lower() in video.SUFFIXES]
+    return [entry for entry in entries if entry.suffix.lower() in VIDEO_SUFFIXES]
 
 
 def has_videos(folder: Path) -> bool:

@@ -3,16 +3,22 @@
 from pathlib import Path
 
 from mocap.errors import InputError
-from mocap.formats import scene_folder
-from mocap.formats.digests import digest
-from mocap.formats.provenance import is_ours, located_from, read_record, require_current, through_link
-from mocap.formats.scene_folder import CALIBRATION_NAME, CORRECTIONS_NAME, POSES_FOLDER, RESULT_NAME, SETTINGS_NAME
-from mocap.formats.scene_toml import read_scene_settings
+from mocap.formats.scene import scene_folder
+from mocap.formats.scene.scene_folder import (
+    CALIBRATION_NAME,
+    CORRECTIONS_NAME,
+    POSES_FOLDER,
+    RESULT_NAME,
+    SETTINGS_NAME,
+)
+from mocap.formats.scene.scene_toml import read_scene_settings
+from mocap.util.digests import digest
+from mocap.util.provenance import is_ours, located_from, read_record, require_current, through_link
 
 
 def calibration_files(calibration: Path) -> list[Path]:
     if calibration.is_dir() or calibration.suffix.lower() in (".yml", ".yaml"):
-        from mocap.formats.opencv_yaml import yaml_files
+        from mocap.formats.calibration.opencv_yaml import yaml_files
 
         return yaml_files(calibration)
     return [calibration]

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote_to_bytes
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import read_versioned_toml, reading, write_toml
+from mocap.util.files import read_versioned_toml, reading, write_toml
 
 VERSION = 1
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from mocap.errors import InputError
-from mocap.formats.files import as_text, read_versioned_toml, reading
-from mocap.skeleton import Skeleton
+from mocap.model.skeleton import Skeleton
+from mocap.util.files import as_text, read_versioned_toml, reading
 
 VERSION = 1
 
@@ -63,7 +63,7 @@ def skeleton_of(joints: tuple[str, ...], bones: tuple[tuple[str, str], ...] = ()
 
 @functools.cache
 def _built_in(name: str) -> Skeleton:
-    return _read(Path(__file__).parents[1] / "skeletons" / f"{name}.toml")
+    return _read(Path(__file__).parents[2] / "skeletons" / f"{name}.toml")
 
 
 def _read(path: Path) -> Skeleton:

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from mocap.errors import InputError
-from mocap.formats.files import reading, replacing
 from mocap.formats.tables import open_table
-from mocap.timeline import Clock
+from mocap.model.timeline import Clock
+from mocap.util.files import reading, replacing
 
 SUFFIX = ".timestamps.csv"
 HEADER = "frame,time_s\n"

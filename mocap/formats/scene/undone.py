@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from mocap.formats.files import write_json
+from mocap.util.files import write_json
 
 Held = Mapping[str, list[str]]  # By camera, the keys of its repairs.
 

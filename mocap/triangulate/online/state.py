@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.anatomy import least_joints, long_bones, reach_m
-from mocap.camera import Rig
 from mocap.compiled.simd import padded
 from mocap.compiled.vectors import Rows, SymmetricRows, VectorRows
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import least_joints, long_bones, reach_m
+from mocap.model.camera import Rig
+from mocap.model.skeleton import Skeleton
 
 MAX_TRACKS = 256
 NOBODY = -1

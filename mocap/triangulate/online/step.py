@@ -6,7 +6,7 @@ import numpy as np
 
 from mocap.compiled.jit import inline, kernel, routine
 from mocap.compiled.vectors import XYZ, as_vector, copy_vector
-from mocap.lens import cast_rays
+from mocap.model.lens import cast_rays
 from mocap.triangulate.online.associate import cluster, match_confirmed, match_mirrored, match_tentative
 from mocap.triangulate.online.duplicates import merge_duplicates
 from mocap.triangulate.online.evidence import score_track

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.anatomy import with_detector_bias
-from mocap.camera import Rig
-from mocap.detections import Chunk, check_limits
 from mocap.errors import InputError
-from mocap.poses import Poses
-from mocap.recording import Scene
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import with_detector_bias
+from mocap.model.camera import Rig
+from mocap.model.detections import Chunk, check_limits
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
+from mocap.model.skeleton import Skeleton
 from mocap.triangulate.continuity import MotionClock
 from mocap.triangulate.online.noise import NoiseModel
 from mocap.triangulate.online.state import BodyModel, FrameRays, PackedRig, Tracks

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mocap.arrays import median, row_medians, run_starts
-from mocap.recording import Scene
-from mocap.timeline import HOLE_PERIODS
+from mocap.model.scene import Scene
+from mocap.model.timeline import HOLE_PERIODS
 from mocap.triangulate.continuity import UNRELATED_S
 from mocap.triangulate.online.evidence import LONGEST_STEP_S
 from mocap.triangulate.refine.bone_lengths import BoneStatistics
 from mocap.triangulate.refine.history import TrackHistory, TrackSums
 from mocap.triangulate.refine.hypotheses import CONTEXT_S, select
 from mocap.triangulate.refine.reidentify import Reidentifier, TrackletEnd
+from mocap.util.arrays import median, row_medians, run_starts
 
 _MAX_CONTEXT = 1000  # Frames.
 _FLICKER_S = 0.2  # A track that pauses for less, and keeps its size, goes on without a test.

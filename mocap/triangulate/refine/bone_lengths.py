@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from mocap.anatomy import rigid_pairs
-from mocap.arrays import median, row_medians, spread
-from mocap.recording import Scene
+from mocap.model.anatomy import rigid_pairs
+from mocap.model.scene import Scene
 from mocap.triangulate.refine.history import TrackHistory
 from mocap.triangulate.refine.state import BONE_DOF, BonePriors
+from mocap.util.arrays import median, row_medians, spread
 
 _MIN_FRAMES = 3
 _MEASURED_FRAMES = 96  # Of a stretch. More add little, since errors drift.

@@ -6,13 +6,13 @@ greedily. It fails where two strangers move alike for seconds, on the floor, and
 
 import numpy as np
 
-from mocap.anatomy import rest_pose_m
-from mocap.arrays import distinct, row_medians
-from mocap.recording import Scene
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import rest_pose_m
+from mocap.model.scene import Scene
+from mocap.model.skeleton import Skeleton
 from mocap.triangulate.online.associate import UNCONTESTED_VIEWS
 from mocap.triangulate.online.evidence import CONFIRMED, EVIDENCE_PER_S, size_penalty
 from mocap.triangulate.refine.history import TrackHistory, TrackSums
+from mocap.util.arrays import distinct, row_medians
 
 CONTEXT_S = 2.5  # A pairing must hold for this long before and after a frame,
 _NEARBY_S = 0.7  # and for this long on its own.

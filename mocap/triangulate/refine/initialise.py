@@ -5,7 +5,7 @@ import numpy as np
 from mocap.compiled.jit import inline, routine
 from mocap.compiled.simd import Batch, Simd, batches, maximum, minimum, splat, sqrt, total, where
 from mocap.compiled.vectors import XYZ, ZERO, Rows, Vector, VectorRows, as_vector, choose, dot, norm2, splat_vector
-from mocap.lens import cast_rays
+from mocap.model.lens import cast_rays
 from mocap.triangulate.newton import penalty, weight
 from mocap.triangulate.online.noise import NoiseModel, assign_variances
 from mocap.triangulate.rays import VARIANCE

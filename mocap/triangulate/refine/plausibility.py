@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mocap.arrays import median
 from mocap.compiled.jit import inline, routine
 from mocap.compiled.vectors import XYZ, ZERO, Vector, dot, norm2
 from mocap.triangulate.refine.state import MARGIN, BonePriors, PersonSpan, Workspace
 from mocap.triangulate.refine.topology import Topology
+from mocap.util.arrays import median
 
 _MAX_STRETCH = 0.22  # Of a bone's length: under a quarter, since the length is an estimate too.
 _UNCONFIRMED_STRETCH = 0.16  # Where fewer than three views agree on an end, though more show the person.

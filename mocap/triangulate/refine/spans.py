@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from mocap.arrays import median
-from mocap.recording import Scene
+from mocap.model.scene import Scene
 from mocap.triangulate.continuity import UNRELATED_S
 from mocap.triangulate.refine.history import TrackHistory
 from mocap.triangulate.refine.state import GAP_S, MARGIN, PersonSpan
+from mocap.util.arrays import median
 
 
 def stretches(

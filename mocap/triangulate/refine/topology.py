@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocap.anatomy import LIMBS, TRUNK, rest_pose_m, rigid_pairs
-from mocap.skeleton import Skeleton
+from mocap.model.anatomy import LIMBS, TRUNK, rest_pose_m, rigid_pairs
+from mocap.model.skeleton import Skeleton
 
 
 class Topology(NamedTuple):

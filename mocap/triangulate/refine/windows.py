@@ -7,11 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocap.anatomy import with_detector_bias
-from mocap.arrays import distinct, median
-from mocap.cores import cores
-from mocap.poses import Poses
-from mocap.recording import Scene
+from mocap.model.anatomy import with_detector_bias
+from mocap.model.poses import Poses
+from mocap.model.scene import Scene
 from mocap.triangulate.continuity import MotionClock
 from mocap.triangulate.online.noise import NoiseModel
 from mocap.triangulate.online.tracker import ChunkTracks
@@ -25,6 +23,8 @@ from mocap.triangulate.refine.spans import make_span, stretches
 from mocap.triangulate.refine.spectrum import Spectrum
 from mocap.triangulate.refine.state import MARGIN, BonePriors, PersonSpan, Workspace
 from mocap.triangulate.refine.topology import topology_of
+from mocap.util.arrays import distinct, median
+from mocap.util.cores import cores
 
 _WINDOW_FRAMES = 500
 _AHEAD_S = 1.5  # How far a window looks past the frames that it finishes.

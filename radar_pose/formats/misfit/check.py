@@ -7,7 +7,7 @@ from radar_pose.formats.lanes import WordLayout, frame_bytes, sign_extended
 from radar_pose.formats.misfit.chirps import longer_chirps, other_layout, other_period
 from radar_pose.formats.misfit.loops import FEWEST_ECHOES, echoes_in, other_loop, repeats, too_alike
 from radar_pose.formats.misfit.numbers import MOST_CLIPPED, clipped_share, is_ramp, other_numbers
-from radar_pose.radar import Radar
+from radar_pose.model.radar import Radar
 
 HEAD_WORDS = 1 << 18  # How much of a stream is tested.
 

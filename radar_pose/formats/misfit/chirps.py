@@ -9,7 +9,7 @@ import scipy.fft
 
 from radar_pose.formats.lanes import WordLayout, frame_bytes, loop_words
 from radar_pose.formats.misfit.loops import FEWEST_SAMPLES, MOST_CHIRPS, repeats
-from radar_pose.radar import Radar
+from radar_pose.model.radar import Radar
 
 _LAYOUT_WORDS = 1 << 15  # For each rival's spectrum.
 _FEWEST_BLOCKS = 2

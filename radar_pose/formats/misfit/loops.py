@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from radar_pose.formats.lanes import WordLayout, loop_words
-from radar_pose.radar import Radar
+from radar_pose.model.radar import Radar
 
 FEWEST_SAMPLES = 32  # For a spectrum.
 FEWEST_ECHOES = 3  # One or two may repeat by chance, at some speed or angle.

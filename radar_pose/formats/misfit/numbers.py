@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from radar_pose.formats.lanes import sign_extended
-from radar_pose.radar import WORD_BITS
+from radar_pose.model.radar import WORD_BITS
 
 MOST_CLIPPED = 0.02  # A share of the words. With more, echoes are no longer tones.
 

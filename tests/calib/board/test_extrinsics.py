@@ -8,10 +8,10 @@ from mocap import Board, InputError
 from mocap.calib.board.extrinsics import calibrate_from_board
 from mocap.calib.board.pattern import View
 from mocap.calib.intrinsics import KnownLens, fit_lens
-from mocap.rotations import rigid_fit
 from mocap.simulate.boards import board_views, waved_corners
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.targets import simulate_targets
+from mocap.util.rotations import rigid_fit
 from tests.calib.targets.test_extrinsics import retyped
 
 CHESS, CHARUCO = Board.parse("chessboard:8x6:90mm"), Board.parse("charuco:9x7:90mm:70mm:4x4_50")

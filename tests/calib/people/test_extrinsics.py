@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import mocap
-from mocap.anatomy import HEIGHT_M
 from mocap.evaluate.alignment import similarity
-from mocap.formats.calibration_toml import save_lenses
-from mocap.formats.poses3d import load_truth
-from mocap.simulate.mishaps import edited, renumbered
+from mocap.formats.calibration.calibration_toml import save_lenses
+from mocap.formats.poses3d.files import load_truth
+from mocap.model.anatomy import HEIGHT_M
+from mocap.simulate.faults import edited, renumbered
 from mocap.simulate.scene import write_scene
 from tests.helpers import score, simulated, turned
 

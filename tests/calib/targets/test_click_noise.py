@@ -6,7 +6,7 @@ import pytest
 import mocap
 from mocap.calib.intrinsics import KnownLens
 from mocap.calib.targets.extrinsics import calibrate_from_targets
-from mocap.lens import Lens
+from mocap.model.lens import Lens
 from mocap.simulate.rig import ring_rig
 from mocap.simulate.targets import simulate_targets
 from mocap.view.wording import headline

@@ -4,8 +4,8 @@ import pytest
 import mocap
 from mocap.calib.targets.clicks import Targets
 from mocap.evaluate.alignment import similarity
-from mocap.formats.calibration_toml import save_lenses
-from mocap.formats.targets_csv import write_targets
+from mocap.formats.calibration.calibration_toml import save_lenses
+from mocap.formats.calibration.targets_csv import write_targets
 from mocap.simulate.rig import ring_rig
 
 

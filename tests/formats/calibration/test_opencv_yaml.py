@@ -8,8 +8,8 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.formats.calibration import read_calibration
-from mocap.formats.opencv_yaml import write_easymocap
+from mocap.formats.calibration.opencv_yaml import write_easymocap
+from mocap.formats.calibration.read import read_calibration
 from mocap.simulate.rig import ring_rig
 from tests.helpers import assert_same_poses, write_video
 

@@ -5,8 +5,8 @@ import pytest
 
 from mocap import InputError
 from mocap.calib.targets.clicks import Targets
-from mocap.formats.intrinsics import read_lenses
-from mocap.formats.targets_csv import read_targets, write_targets
+from mocap.formats.calibration.intrinsics_toml import read_lenses
+from mocap.formats.calibration.targets_csv import read_targets, write_targets
 
 HEADER = "target,x_m,y_m,z_m,camera,u_px,v_px\n"
 TARGETS = Targets(
@@ -60,7 +60,7 @@ def test_numbers_as_spreadsheets_show_them(tmp_path, cell):
 
 
 def test_version_1_files_of_an_environment_open_whole():
-    stored = Path(__file__).parent / "stored" / "environment_v1"
+    stored = Path(__file__).parents[1] / "stored" / "environment_v1"
     assert read_targets(stored / "targets.csv") == TARGETS
     known = read_lenses(stored / "intrinsics.toml")["left"]
     assert (known.lens.size_px, known.lens.focal_px, known.lens.distortions[0]) == ((640, 480), 500, -0.25)

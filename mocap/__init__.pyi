@@ -1,0 +1,30 @@
+from .calib.board.pattern import Board as Board
+from .capture.record import record as record
+from .check.diagnosis import check_scene as check_scene
+from .detect.scene import detect_scene as detect_scene
+from .errors import InputError as InputError
+from .evaluate.metrics import score_poses as score_poses
+from .export.files import export_poses as export_poses
+from .formats.calibration.calibration_toml import save_rig as save_rig
+from .formats.calibration.read import load_rig as load_rig
+from .formats.poses3d.files import load_poses as load_poses
+from .formats.poses3d.files import save_poses as save_poses
+from .formats.scene.skeleton_toml import load_skeleton as load_skeleton
+from .load.folder import load_scene as load_scene
+from .model.camera import Camera as Camera
+from .model.camera import Rig as Rig
+from .model.detections import Detections as Detections
+from .model.lens import Lens as Lens
+from .model.poses import Poses as Poses
+from .model.scene import Scene as Scene
+from .model.skeleton import Skeleton as Skeleton
+from .pipeline.calibrate import calibrate_board as calibrate_board
+from .pipeline.calibrate import calibrate_lenses as calibrate_lenses
+from .pipeline.calibrate import calibrate_targets as calibrate_targets
+from .pipeline.calibrate_people import calibrate_people as calibrate_people
+from .pipeline.reconstruction import Reconstruction as Reconstruction
+from .pipeline.reconstruction import reconstruct as reconstruct
+from .pipeline.tracker import Tracker as Tracker
+from .triangulate.points import triangulate_points as triangulate_points
+
+__version__: str

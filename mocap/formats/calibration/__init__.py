@@ -1,0 +1,1 @@
+"""Calibrations of this and other tools, and the targets and footage that ours are made from."""

@@ -1,5 +1,0 @@
-"""Numba."""
-
-from mocap.compiled.jit import kernel
-
-__all__ = ["kernel"]

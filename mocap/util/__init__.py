@@ -1,0 +1,1 @@
+"""Helpers that know nothing of cameras or people: arrays, atomic files, provenance, processes."""

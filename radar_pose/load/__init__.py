@@ -1,0 +1,1 @@
+"""From folders to a `Recording`, and to scenes with their cameras' poses."""

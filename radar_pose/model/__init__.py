@@ -1,0 +1,1 @@
+"""The data types. Every physical axis follows from `Radar`."""
