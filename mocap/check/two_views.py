@@ -79,6 +79,8 @@ def _turn(scene: Scene, name: str, other: str, instants: np.ndarray) -> Turn | N
     reference = Reference.of_camera(scene, other, instants)
     rays = Sample.at(scene, name, instants).thinned(_SAMPLED).rays(camera)
     baseline_m = scene.rig_at(first)[other].centre_m - camera.centre_m
+    if not baseline_m.any():  # While a swap is half made, two files have one camera.
+        return None
     along = baseline_m / np.linalg.norm(baseline_m)
     turn = np.eye(3)
     for gate_m in _GATES_M:

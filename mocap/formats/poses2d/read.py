@@ -37,7 +37,7 @@ def read_poses2d(path: Path) -> Poses2D:
         if not head:
             raise InputError("is empty. Run the detector on this camera again.")
         if head.startswith(_HDF5_MAGIC):
-            from mocap.formats.poses2d.sleap import read_sleap
+            from mocap.formats.poses2d.sleap import read_sleap  # h5py is slow to import.
 
             return read_sleap(path)
         if head[:1] in b"[{" or _FORMAT_KEY.search(head):
