@@ -44,6 +44,12 @@ def check_scene(
         best = _Search(scene, known, timed, tick, eager=False)
         if not best.refusal and timed != known and best.unsolved:  # Offsets can be chance fits to misplaced cameras.
             best = best.or_better(_Search(scene, known, known, tick, eager=False))
+        # A camera that is wrong in space cannot be timed, but may share the clock of one that was.
+        offsets_s = {name: each.offset_s - known[name].offset_s for name, each in best.current.items()}
+        if not best.refusal and best.poor and len(others_s := set(offsets_s.values()) - {0.0}) == 1:
+            offsets_s |= dict.fromkeys(best.poor, others_s.pop())
+            shared = {name: replace(each, offset_s=each.offset_s + offsets_s[name]) for name, each in known.items()}
+            best = best.or_better(_Search(scene, known, shared, tick, eager=False))
         # The cameras that were trusted first can be the ones at fault.
         if not best.refusal and len(scene.rig) > 2 and 2 * best.unsolved >= len(scene.rig):
             best = best.or_better(_Search(scene, known, known, tick, eager=True))
@@ -259,6 +265,9 @@ class _Search:
                     self.trusted.remove(name)
                 if test.fault is not FaultKind.TIME:
                     self.wrong_in_space.add(name)
+            elif abs(self.current[name].offset_s - without.offset_s) > 2 * clock.COARSE_S:
+                self.suspicions.pop(name, None)  # A pose that was suspected only made up for this false offset.
+                self.wrong_in_space.discard(name)
             self.current[name] = without
 
     def _failures(self) -> Iterator[tuple[RepairTest, Rejection]]:

@@ -218,7 +218,11 @@ class RepairTest:
         yield from self._turn_of_a_pair()
         if len(self._sound_others) < 2:
             before = self._fit(self._undone(self.current, FaultKind.FILE, self._names))
-            if not self._sound_others or before.mean(self._names) > _DECISIVE * self.fit.mean(self._names):
+            own = self.current[self.name]
+            # Among all sizes at all turns, one fits a single partner by chance.
+            is_far_fetched = own.quarter_turns and own.image_size and self.name not in self.base.stated_sizes_px
+            is_close = before.mean(self._names) > _DECISIVE * self.fit.mean(self._names)
+            if not self._sound_others or is_far_fetched or is_close:
                 yield Rejection(
                     "Two cameras cannot tell that from a poor calibration. If it is so, state image_size in "
                     f"scene.toml or rename the files. {CALIBRATE_AGAIN.replace('Calibrate', 'Else calibrate')}"

@@ -12,6 +12,7 @@ from mocap.simulate.rig import looking_at
 from mocap.simulate.scene import simulate_scene
 from tests.helpers import delayed, score, simulated, turned
 from tests.triangulate.scenes import COCO, filmed, poses_of
+from tools.benchmark.repairs import trial
 
 
 @cache
@@ -335,3 +336,18 @@ def test_a_camera_with_a_long_lens_is_examined(data):
     scene = mocap.load_scene(data / "small_subjects" / "fly", unit="mm")
     shifted = edited(scene, lambda frame, keypoints: (frame, keypoints + np.array([25, 0, 0])), ["Cam-C"])
     assert "Cam-C" in causes(mocap.check_scene(shifted))
+
+
+@pytest.mark.parametrize("seed", [1090, 1153, 1215])
+def test_scenes_with_faults_that_pass_for_others(seed):
+    outcome = trial(seed)
+    assert outcome.wrongly_repaired == []
+    assert (outcome.after_mm < 1.1 * outcome.sound_mm) != outcome.warned
+
+
+def test_a_real_scene_with_a_stored_move_is_checked_again_under_another_calibration(data):
+    scene = mocap.load_scene(data / "treadmill" / "detected")
+    known = mocap.check_scene(scene).corrections
+    first, *others = scene.rig
+    rig = mocap.Rig((replace(first, translation_m=first.translation_m + np.array([0.05, 0, 0])), *others))
+    assert mocap.check_scene(replace(scene, rig=rig), known).corrections["cam03"].moves

@@ -17,6 +17,7 @@ from radar_pose.formats import dca1000, mars, packets
 from radar_pose.formats.cubes import write_npy
 from radar_pose.formats.lanes import to_words
 from radar_pose.formats.xpective import write_xpective
+from radar_pose.model.choices import Beamformer
 from radar_pose.model.frames import Frames
 from radar_pose.model.radar import Radar
 from tests.radar.helpers import radar_of
@@ -71,7 +72,7 @@ position_m = [1, 2, 3]
 rotation = [0.1, 0.2, 0.3]
 offsets_s.walk = {azimuth = 0.5}
 """
-_EVERYTHING = radar_pose.Processing("capon", angle_step_deg=30, range_doppler=True, points=4)
+_EVERYTHING = radar_pose.Processing(Beamformer.CAPON, angle_step_deg=30, range_doppler=True, points=4)
 
 
 def _use_settings(path: Path, board: str | None = None) -> None:
