@@ -11,7 +11,6 @@ from mocap.errors import InputError, located
 from mocap.formats.calibration.calibration_toml import has_no_pose
 from mocap.formats.calibration.read import in_metres, read_calibration
 from mocap.formats.panoptic import HD_FPS, TRUTH_NAME
-from mocap.formats.poses2d.keypoint_json import Poses2D
 from mocap.formats.poses2d.read import read_poses2d
 from mocap.formats.scene import scene_folder
 from mocap.formats.scene.scene_folder import CORRECTIONS_NAME, SETTINGS_NAME, TRUTH_CSV
@@ -26,6 +25,7 @@ from mocap.load.stored_repairs import Recorded, Repairs
 from mocap.load.unit import settle_scale
 from mocap.model.camera import Camera, Rig
 from mocap.model.corrections import Correction, corrected
+from mocap.model.detections import Poses2D
 from mocap.model.scene import Scene
 from mocap.util.files import as_text
 

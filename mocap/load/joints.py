@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from mocap.errors import InputError, located
-from mocap.formats.poses2d.keypoint_json import Poses2D
 from mocap.formats.scene.skeleton_toml import built_in_with, skeleton_of
 from mocap.load.body_shape import AP10K_REST_M, bone_stretch, shape_correlation
 from mocap.model.anatomy import rest_pose_m
-from mocap.model.detections import CONFIDENT, Detections
+from mocap.model.detections import CONFIDENT, Detections, Poses2D
 from mocap.model.skeleton import Skeleton, joint_name
 
 _SAMPLE = 40  # Poses of each camera.

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -117,6 +118,20 @@ class Detections:
     @cached_property
     def _sorted(self) -> np.ndarray:
         return self.frame[self._order]
+
+
+class Poses2D(NamedTuple):
+    """One camera's detections, and the joints and bones where its file names them.
+
+    times_s: by frame number, if its images are named by date and time.
+    digest: the content hash of a folder of one file a frame, taken while reading so as not to open each file twice.
+    """
+
+    detections: Detections
+    joints: tuple[str, ...] = ()
+    bones: tuple[tuple[str, str], ...] = ()
+    times_s: np.ndarray | None = None
+    digest: str = ""
 
 
 @dataclass(frozen=True, eq=False)

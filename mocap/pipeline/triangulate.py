@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from mocap.capture.journal import require_collected
-from mocap.formats.poses2d.keypoint_json import Poses2D
 from mocap.formats.poses2d.read import read_poses2d
 from mocap.formats.scene import scene_folder
 from mocap.formats.scene.scene_inputs import calibration_files, scene_inputs, stale_inputs
 from mocap.model.choices import DEFAULT_METHOD, Linkage, Method
+from mocap.model.detections import Poses2D
 from mocap.util.digests import digest
 from mocap.util.progress import Progress, unreported
 from mocap.util.provenance import Provenance, up_to_date, write_record

@@ -7,10 +7,10 @@ import pytest
 
 import mocap
 from mocap import InputError
-from mocap.formats.poses2d.keypoint_json import Poses2D
 from mocap.formats.poses2d.read import read_poses2d
 from mocap.load.joints import settle_skeleton
 from mocap.model.anatomy import rest_pose_m
+from mocap.model.detections import Poses2D
 from mocap.simulate.detector import DetectorFaults, simulate_detections
 from mocap.simulate.rig import ring_rig
 from mocap.util.rotations import matrix_from_rodrigues

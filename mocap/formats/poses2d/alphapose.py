@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 
 from mocap.formats.frame_names import name_frames
-from mocap.formats.poses2d.keypoint_json import Poses2D, gather_triples
+from mocap.formats.poses2d.keypoint_json import gather_triples
 from mocap.formats.poses2d.openpose import OpenPoseFrame
-from mocap.model.detections import Detections
+from mocap.model.detections import Detections, Poses2D
 from mocap.util.files import decode_json, replacing
 
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from mocap.errors import InputError
 from mocap.formats.frame_names import name_frames
-from mocap.formats.poses2d.keypoint_json import Poses2D
 from mocap.formats.tables import Block, Table, column_name, open_table
-from mocap.model.detections import Detections
+from mocap.model.detections import Detections, Poses2D
 
 _COORDS = ("x", "y", "likelihood")
 _EXPECTED = "DeepLabCut's rows scorer, bodyparts and coords"

@@ -6,7 +6,7 @@ a file's structure and leaves the arrays raw, and simdjson parses thousands of t
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple, TypeAlias, cast
+from typing import TypeAlias, cast
 
 import msgspec
 import numpy as np
@@ -14,7 +14,7 @@ import simdjson
 
 from mocap.errors import InputError
 from mocap.formats.frame_names import NamedFrames
-from mocap.model.detections import Detections
+from mocap.model.detections import Detections, Poses2D
 
 Record: TypeAlias = tuple[int, bytes | msgspec.Raw]  # A frame number, and one person's numbers.
 
@@ -24,20 +24,6 @@ _BATCH = 1000  # People parsed in one call.
 _END = b",7e300,"  # A sentinel after each person, from which the arrays' lengths are recovered.
 _END_VALUE = 7e300
 _NULL = b"1e300"  # Infinite as float32, and so missing.
-
-
-class Poses2D(NamedTuple):
-    """One camera's detections, and the joints and bones where its file names them.
-
-    times_s: by frame number, if its images are named by date and time.
-    digest: the content hash of a folder of one file a frame, taken while reading so as not to open each file twice.
-    """
-
-    detections: Detections
-    joints: tuple[str, ...] = ()
-    bones: tuple[tuple[str, str], ...] = ()
-    times_s: np.ndarray | None = None
-    digest: str = ""
 
 
 def number_blocks(records: Iterable[Record]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

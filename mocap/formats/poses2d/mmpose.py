@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mocap.formats.poses2d.keypoint_json import Poses2D, Rows, number_blocks
-from mocap.model.detections import Detections
+from mocap.formats.poses2d.keypoint_json import Rows, number_blocks
+from mocap.model.detections import Detections, Poses2D
 from mocap.model.skeleton import Skeleton
 from mocap.util.files import decode_json, replacing
 

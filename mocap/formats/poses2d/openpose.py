@@ -9,7 +9,8 @@ import msgspec
 
 from mocap.errors import InputError, located
 from mocap.formats.frame_names import name_frames
-from mocap.formats.poses2d.keypoint_json import Poses2D, Record, Rows, gather_triples
+from mocap.formats.poses2d.keypoint_json import Record, Rows, gather_triples
+from mocap.model.detections import Poses2D
 from mocap.util.digests import digest_of_bytes, digest_of_entries
 from mocap.util.files import READ_ONLY, decode_json, reading, writing_to
 

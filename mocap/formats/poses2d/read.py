@@ -5,6 +5,7 @@ To add a format:
    u and v in pixels and a score, to `Detections.gather`. Give joint names if the file has them. Raise `InputError`
    for a bad file; the path is added here. alphapose.py is the shortest example for JSON, sleap.py for arrays.
 2. Dispatch to it in `read_poses2d`, or in `_read_json` by a key that only its files have (`_FORMAT_KEY`).
+   Do so ahead of the fallbacks: HDF5 is taken for SLEAP's, other text for DeepLabCut's, a folder for OpenPose's.
 3. Add any new suffix to `SUFFIXES`, its name to `_FORMATS`, and a test with a small file.
 """
 
@@ -15,9 +16,9 @@ from pathlib import Path
 from mocap.errors import InputError
 from mocap.formats.poses2d.alphapose import read_alphapose_dictionary, read_alphapose_list
 from mocap.formats.poses2d.deeplabcut import read_deeplabcut
-from mocap.formats.poses2d.keypoint_json import Poses2D
 from mocap.formats.poses2d.mmpose import read_mmpose
 from mocap.formats.poses2d.openpose import read_openpose
+from mocap.model.detections import Poses2D
 from mocap.util.files import read_bytes, reading
 
 SUFFIXES = (".json", ".csv", ".tsv", ".h5", ".hdf5")

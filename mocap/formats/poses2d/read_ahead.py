@@ -15,9 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from mocap.formats.poses2d.keypoint_json import Poses2D
 from mocap.formats.poses2d.read import read_poses2d
-from mocap.model.detections import SpilledKeypoints
+from mocap.model.detections import Poses2D, SpilledKeypoints
 from mocap.util.cores import cores
 
 _MAX_WORKERS = 4  # Each holds a whole file in memory.

@@ -9,8 +9,7 @@ import numpy as np
 
 from mocap.errors import InputError
 from mocap.formats.hdf5_reading import NUMBERS, TEXT, checked_dataset, open_hdf5
-from mocap.formats.poses2d.keypoint_json import Poses2D
-from mocap.model.detections import Detections
+from mocap.model.detections import Detections, Poses2D
 
 _BLOCK_KEYPOINTS = 1_000_000  # Read at once, to bound the memory used.
 _MAX_KEYPOINTS = 2_000_000_000

@@ -2,7 +2,7 @@
 
 `tracker.py` owns the arrays (`state.py`) and hands chunks of frames to one kernel, `step.py`. In each frame:
 
-    1. undistort keypoints to rays, each with a learned variance                noise.py, mocap.lens
+    1. undistort keypoints to rays, each with a learned variance                noise.py, mocap.model.lens
     2. predict each track's joints at constant velocity                         motion.py
     3. match detections to tracks, greedily, by point-to-ray distance           associate.py
     4. triangulate each track robustly, and reject views and joints in 3D       fit.py, ../newton.py

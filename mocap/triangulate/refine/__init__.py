@@ -1,4 +1,4 @@
-"""The refined method: each person's joints over time, as one maximum a posteriori estimate.
+"""The refined method: each person's joints over time, by a robust fixed-lag smoother.
 
 With x the position of joint j in frame t, it minimises
 
@@ -19,12 +19,14 @@ Bayes); sigma by the online method. That runs first, and `windows.py` takes its 
     For each span (fit.py, compiled, on the arrays in state.py, rows.py and topology.py)
      5. correct left/right swaps in each view, by the Viterbi algorithm           sides.py (with side_*.py)
      6. initialise x, and remove its spikes                                       initialise.py
-     7. five rounds of iteratively reweighted least squares (IRLS), in which to
+        and mark the accelerations that exceed its noise                          motion_prior.py
+     7. five rounds of iteratively reweighted least squares (IRLS), with a narrowing loss, in which to
           estimate m, the motion on which the cameras agree (last three rounds)   spectrum.py
           set alpha and beta from each joint's local motion                       motion_prior.py
           take a Gauss-Newton step, by preconditioned conjugate gradients         solver.py
-     8. estimate each joint's error                                               uncertainty.py
+     8. estimate each joint's error; the detector's bias is added last            uncertainty.py
      9. drop joints that no body could have                                       plausibility.py
 
-It finds a local minimum: where most views agree on a wrong place, it is that place.
+The rounds are fixed, and m, alpha and beta change between them, so E is only approximately minimised, and locally:
+where most views agree on a wrong place, the joint is there. Brief motion within the noise is smoothed away.
 """

@@ -48,11 +48,11 @@ class NoiseShares(NamedTuple):
     jitter: float
     drift: float
     bias: float
-    rescale: float  # Multiplies the rays' variances, where those are far too large.
+    rescale: float  # Divides the rays' weights, where their variances are far too large.
 
 
 class Workspace(NamedTuple):
-    """Axes are (frame, row, padded joint), unless stated. Kernels allocate nothing, so this is all their memory."""
+    """Axes are (frame, row, padded joint), unless stated. Kernels allocate nothing, so Python makes these."""
 
     points: np.ndarray  # x in the cost.
     agreed: np.ndarray  # m in the cost.

@@ -23,7 +23,7 @@ def residual_of(
 
 @routine
 def add_rays(span: PersonSpan, work: Workspace, frame: int, rescale: float, slack: float) -> None:
-    """Begin a frame's equations with its rays, whose variances are multiplied by `rescale`. Counts INLIERS.
+    """Begin a frame's equations with its rays, whose weights are divided by `rescale`. Counts INLIERS.
 
     The share `slack` of the guess's variance widens the loss, so that a poor guess does not make outliers of good rays.
     """
