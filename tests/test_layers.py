@@ -68,6 +68,12 @@ def test_triangulating_from_the_cache_needs_no_compiler_learning_or_plotting(fol
     assert not any("Compiling" in line for line in loaded)
 
 
+def test_files_are_read_ahead_before_numba_is_imported():
+    modules = "mocap.pipeline.triangulate, mocap.formats.poses2d.read_ahead"
+    code = f"import sys, {modules}; print('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
 def test_a_first_run_says_that_it_compiles(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     code = "from mocap.simulate.rig import ring_rig; ring_rig(2).cameras[0].rays([1, 2])"

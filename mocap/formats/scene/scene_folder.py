@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mocap.errors import InputError, warn
-from mocap.formats.calibration.read import read_calibration
 from mocap.formats.camera_names import by_camera, camera_of, name_of, unused_notes
 from mocap.formats.poses2d import read
 from mocap.formats.scene import timestamps
@@ -181,6 +180,8 @@ def _all_videos(folder: Path, cameras: Sequence[str]) -> dict[str, Path]:
 
 def _calibrated_cameras(folder: Path) -> list[str]:
     """None where there is no calibration yet, or a bad one, which the commands that need it report."""
+    from mocap.formats.calibration.read import read_calibration  # It brings Numba.
+
     try:
         return list(read_calibration(find_calibration(folder)).lenses) if has_videos(folder) else []
     except InputError:
