@@ -15,6 +15,7 @@ from mocap.formats.scene.environment_corrections import read_shared_poses
 from mocap.model.corrections import Correction, corrected
 from mocap.simulate.faults import bumped, exchanged, pictured, renumbered
 from mocap.simulate.scene import write_scene
+from mocap.util.rotations import rodrigues_from_matrix
 from tests.helpers import simulated, turned
 
 STORED = Path(__file__).parents[1] / "formats" / "stored"
@@ -183,7 +184,7 @@ def test_projecting_includes_the_repairs(walk, folder):
     (folder / "corrections.toml").write_text(
         "[cameras]\ncam00.belongs_to = 'cam02'\ncam02.belongs_to = 'cam00'\n"
         f"cam01 = {{image_size = [480, 640], turn_deg = 90, offset_s = {4 / 30}}}\n"
-        f"cam03.moves = [{{frame = 30, rotation = {mocap.rotations.rodrigues_from_matrix(moved.rotation).tolist()}, "
+        f"cam03.moves = [{{frame = 30, rotation = {rodrigues_from_matrix(moved.rotation).tolist()}, "
         f"translation_m = {moved.translation_m.tolist()}}}]"
     )
     loaded, shown = mocap.load_scene(folder), truth[np.isin(truth.frame, [10, 50])]

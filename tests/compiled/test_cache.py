@@ -29,7 +29,8 @@ def install(tmp_path):
     def copy(name="site"):
         source, package = Path(mocap.__file__).parent, tmp_path / name / "mocap"
         shutil.copytree(source / "compiled", package / "compiled", ignore=shutil.ignore_patterns("__pycache__"))
-        for file, text in {"__init__.py": "", "lens.py": "", "probe.py": PROBE}.items():
+        (package / "model").mkdir()
+        for file, text in {"__init__.py": "", "model/lens.py": "", "probe.py": PROBE}.items():
             (package / file).write_text(text)
         return package
 
@@ -63,7 +64,7 @@ def test_nothing_is_left_in_the_package_and_equal_installs_share_their_kernels(i
 def test_installs_that_differ_neither_use_nor_displace_each_others_kernels(install, call):
     first, edited, other_lens = install(), install("edited"), install("other_lens")
     (edited / "probe.py").write_text(PROBE.replace("42", "43"))
-    (other_lens / "lens.py").write_text("# Kernels may inline this file.")
+    (other_lens / "model/lens.py").write_text("# Kernels may inline this file.")
     assert all("Compiling" in said for said in (call(first), call(edited, 43), call(other_lens)))
     assert call(first) == ""
 
@@ -77,7 +78,7 @@ def test_the_least_recently_used_folders_are_removed(install, call, tmp_path):
         folder.mkdir(exist_ok=True)
         os.utime(folder, (time_s, time_s))
     call(package)
-    (package / "lens.py").write_text("# Edited.")
+    (package / "model/lens.py").write_text("# Edited.")
     call(package)
     assert {in_use, *unused} - set(kernels.iterdir()) == set(unused[:2])
 

@@ -1,7 +1,6 @@
 """As tests/test_full_disk.py, for `radar-pose`."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -54,12 +53,5 @@ def test_train(pool, lab, tmp_path):
     assert_fails_cleanly(pool, tmp_path, f"radar-pose train {lab} --steps 1 -o run", new="run")
 
 
-def export_small_network():
-    import torch
-    from mocap.learn.portable import export_onnx
-
-    export_onnx(torch.nn.Linear(40, 40), torch.zeros(2, 40), ("a", "b"), {0: "frame"}, {}, Path("a.onnx"))
-
-
-def test_onnx(pool, tmp_path):
-    assert_fails_cleanly(pool, tmp_path, export_small_network)
+def test_onnx(pool, trained, tmp_path):
+    assert_fails_cleanly(pool, tmp_path, f"radar-pose export {trained.folder} -o a.onnx")
