@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -21,8 +22,19 @@ QUIET = [
     "--enable-unsafe-swiftshader",
 ]
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # PyTorch's threads spin while they wait for a core that another worker has.
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """These folders' tests share costly fixtures or ports, so each runs in one process."""
+    for item in items:
+        if item.path.parent.name in ("radar", "depth", "capture"):
+            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
 @pytest.fixture(scope="session")
