@@ -48,3 +48,12 @@ def test_an_hdf5_dataset_of_another_kind(tmp_path, name, value):
         file[name] = value
     with pytest.raises(InputError, match=rf"a\.h5: is damaged.*{name}"):
         read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("scene.toml", "fps = 1e-320"), ("poses2d/cam00.timestamps.csv", "frame,time_s\n0,0\n1,1e-320\n2,0.04\n3,0.08\n")],
+)
+def test_times_too_small_to_divide_by_are_refused(run, folder, name, text):
+    (folder / name).write_text(text)
+    assert name in run("triangulate", folder, code=1).err

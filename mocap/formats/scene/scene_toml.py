@@ -12,7 +12,7 @@ from mocap.util.files import read_versioned_toml, reading, write_toml
 
 VERSION = 1
 
-_Rate = Annotated[float, msgspec.Meta(gt=0, le=10_000)]
+_Rate = Annotated[float, msgspec.Meta(ge=1e-6, le=10_000)]
 _Side = Annotated[int, msgspec.Meta(gt=0, lt=1_000_000)]
 _Margin = Annotated[int, msgspec.Meta(ge=0, lt=1_000_000)]
 _Offset = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]

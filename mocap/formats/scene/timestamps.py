@@ -13,6 +13,7 @@ SUFFIX = ".timestamps.csv"
 HEADER = "frame,time_s\n"
 
 _SECONDS_PER_UNIT = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
+_LEAST_STEP_S = 1e-10  # Under the finest unit. Less is the same time.
 _RATES = (0.1, 2000.0)  # Frames a second.
 
 
@@ -33,7 +34,7 @@ def read_timestamps(path: Path) -> Clock:
         frames, times_s, lines = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(frames, kind="stable")
         clock = Clock(frames[order], times_s[order])
-        rising = (np.diff(clock.frames) > 0) & (np.diff(clock.times_s) > 0)
+        rising = (np.diff(clock.frames) > 0) & (np.diff(clock.times_s) >= _LEAST_STEP_S)
         if not rising.all():
             at = np.argmin(rising) + 1
             raise InputError(
