@@ -21,7 +21,7 @@ VERSION = 1
 
 _MAX_BYTES = 1 << 20  # A larger file is not one of settings.
 _Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
-_Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+_Positive = Annotated[float, msgspec.Meta(ge=1e-6, le=1e6)]
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 _Places = Annotated[tuple[tuple[_Number, _Number], ...], msgspec.Meta(min_length=1, max_length=256)]
 # Each key with a unit: the field of Radar that it gives, and how many of that field's units it is.
