@@ -14,6 +14,7 @@ HEADER = "frame,time_s\n"
 
 _SECONDS_PER_UNIT = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
 _LEAST_STEP_S = 1e-10  # Under the finest unit. Less is the same time.
+_LARGEST = 1e20  # Above any clock's count of nanoseconds since 1970.
 _RATES = (0.1, 2000.0)  # Frames a second.
 
 
@@ -27,7 +28,7 @@ def read_timestamps(path: Path) -> Clock:
         parts = []
         for block in table.blocks():
             times = block.numbers(time_column)
-            block.require(np.isfinite(times), time_column, "a time")
+            block.require(np.abs(times) < _LARGEST, time_column, "a time")
             parts.append((block.integers(frame_column), times * _SECONDS_PER_UNIT[name], block.lines))
         if sum(len(lines) for *_, lines in parts) < 2:
             raise InputError("has fewer than two frames. Give a row for each frame, or remove the file.")
