@@ -14,7 +14,7 @@ from mocap.formats.poses3d.files import load_poses
 from mocap.formats.scene.scene_folder import RESULT_NAME
 from mocap.model.choices import Format
 from mocap.util.digests import digest
-from mocap.util.files import visible_entries
+from mocap.util.files import refuse_overwrite, visible_entries
 from mocap.util.provenance import (
     Provenance,
     has_content,
@@ -70,6 +70,8 @@ class FolderExport:
     def run(self) -> ExportReport:
         options, poses, report = self.options, load_poses(self.source), ExportReport()
         whole = poses
+        for format in self.formats:
+            refuse_overwrite(self.folder / f"{self.name}.{format}", [self.source])
         self._refuse_other_scenes()
         if options.people:
             poses = poses[np.isin(poses.person, options.people)]

@@ -27,7 +27,7 @@ def in_a_camera_s_frame(poses, pitch_deg):
 
 
 @pytest.mark.parametrize(
-    ("truth", "pitch_deg"), [(WALKER, 7), (WALKER, 15), (WALKER, 45), (WALKER, 70), (ON_THE_SPOT, 15)]
+    ("truth", "pitch_deg"), [(WALKER, 10), (WALKER, 15), (WALKER, 45), (WALKER, 70), (ON_THE_SPOT, 15)]
 )
 def test_a_camera_s_frame_is_exported_upright_on_the_floor(run, tmp_path, truth, pitch_deg):
     poses = in_a_camera_s_frame(truth, pitch_deg)

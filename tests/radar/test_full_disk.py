@@ -54,4 +54,8 @@ def test_train(pool, lab, tmp_path):
 
 
 def test_onnx(pool, trained, tmp_path):
-    assert_fails_cleanly(pool, tmp_path, f"radar-pose export {trained.folder} -o a.onnx")
+    """Under one limit only, as each export takes long."""
+    (tmp_path / "a.onnx").write_text("old")
+    code, errors = pool.submit(limited, tmp_path, f"radar-pose export {trained.folder} -o a.onnx", 100_000).result()
+    assert (code, "a.onnx: cannot be written" in errors) == (1, True)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.onnx": "old"}
