@@ -14,10 +14,9 @@ from mocap.formats.poses3d.files import load_poses
 from mocap.formats.scene.scene_folder import RESULT_NAME
 from mocap.model.choices import Format
 from mocap.util.digests import digest
-from mocap.util.files import refuse_overwrite, visible_entries
+from mocap.util.files import has_content, refuse_overwrite, visible_entries
 from mocap.util.provenance import (
     Provenance,
-    has_content,
     is_ours,
     keeping_others,
     located_from,

@@ -197,7 +197,7 @@ def replacing(path: Path, *, follow_link: bool = True) -> Iterator[Path]:
     """Atomic write: a temporary path that becomes `path`, with its permissions, unless the block raises.
 
     A symbolic link is written through. The link itself is replaced if it leads to something read-only, as into a
-    data store's cache, or without `follow_link`, which is for files that a mirrored scene links to its inputs.
+    data store's cache, or without `follow_link`, which is for files that 0.1.0's `run --output` linked to inputs.
     """
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -211,6 +211,10 @@ def replacing(path: Path, *, follow_link: bool = True) -> Iterator[Path]:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
 
 
 def is_read_only(path: Path) -> bool:

@@ -16,7 +16,7 @@ import msgspec
 from mocap import __version__
 from mocap.errors import InputError, warn
 from mocap.util.digests import digest, digest_of_value, plain
-from mocap.util.files import keeping_old, replacing, visible_entries
+from mocap.util.files import has_content, keeping_old, replacing, visible_entries
 
 FOLDER = ".provenance"
 VERSION = 1
@@ -117,10 +117,6 @@ def up_to_date(result: Path, wanted: Provenance) -> Provenance | None:
     if record and record.key == wanted.key and (not record.output or has_content(result)):
         return record
     return None
-
-
-def has_content(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0
 
 
 def require_current(result: Path, remedy: str, *, refuse: bool = True) -> list[str]:

@@ -12,7 +12,7 @@ from mocap import InputError
 from mocap.errors import located
 from mocap.formats.hdf5_reading import open_hdf5
 from mocap.formats.hdf5_writing import creating_h5
-from mocap.util.files import refuse_overwrite, replacing
+from mocap.util.files import has_content, refuse_overwrite, replacing
 from mocap.util.progress import Progress, unreported
 from mocap.util.threads import in_threads
 from radar_pose.formats.radar_toml import radar_table
@@ -69,7 +69,7 @@ def write_heatmaps(
 
 
 def _require_replaceable(path: Path) -> None:
-    if path.is_file() and path.stat().st_size:
+    if has_content(path):
         with suppress(OSError, InputError), open_hdf5(path, "") as file:
             if file.attrs.get("format") == FORMAT:
                 return

@@ -11,7 +11,7 @@ from mocap.formats.poses3d.poses_json import read_poses_json, write_poses_json
 from mocap.formats.scene.scene_folder import POSES_FOLDER, RESULT_NAME, TRUTH_CSV
 from mocap.formats.scene.scene_inputs import require_current_poses
 from mocap.model.poses import Poses
-from mocap.util.files import reading, refuse_overwrite, replacing
+from mocap.util.files import has_content, reading, refuse_overwrite, replacing
 from mocap.util.provenance import read_record
 
 _PART_ROWS = 1000
@@ -38,7 +38,7 @@ def require_replaceable(path: Path, sources: Sequence[Path]) -> None:
     if path.name == RESULT_NAME and path.is_file() and of_another_scene:
         raise InputError(f"{path}: holds what that scene's own cameras saw. Choose another --output.")
     triangulated = (record := read_record(path)) and "method" in record.settings  # Spares reading it.
-    if path.is_file() and path.stat().st_size and not triangulated:
+    if has_content(path) and not triangulated:
         try:
             load_poses(path)
         except InputError:
